@@ -1,0 +1,149 @@
+"""Reading JSON Lines as people really have them, in bounded memory."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, BinaryIO
+
+import orjson
+
+from hindlog.store.frames import CHUNK_BYTES, as_stream
+from hindlog.store.versions import Archived
+
+Json = dict[str, Any]
+Report = Callable[[int, str, str], None]
+"""Takes a byte offset, a kind of problem and its detail."""
+
+MAX_LINE_BYTES = 64 << 20
+MAX_DEPTH = 250
+_SALVAGE_ATTEMPTS = 200
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BLANK = " \t\r\n\0\ufeff"
+
+
+def records(stream: BinaryIO, report: Report | None = None) -> Iterator[tuple[int, Json]]:
+    """Yield each object with the offset of its line. What cannot be read goes to `report`.
+
+    Copes with CRLF, byte order marks, UTF-16, blank lines, NUL padding, lone surrogates, and whole
+    records glued to others or to a torn one. Offsets in a UTF-16 file count its UTF-8 form.
+    """
+    tell = report or (lambda *_: None)
+    stream = as_utf8(stream)
+    loads = orjson.loads
+    end = 0
+    for line in iter(partial(stream.readline, MAX_LINE_BYTES), b""):
+        offset = end
+        end += len(line)
+        if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
+            line = b""
+            while not line.endswith(b"\n") and (line := stream.readline(CHUNK_BYTES)):
+                end += len(line)
+            tell(offset, "line_too_long", f"{end - offset} bytes; the limit is {MAX_LINE_BYTES}")
+            continue
+        try:
+            value = loads(line)
+        except orjson.JSONDecodeError:
+            for value in _salvage(line, partial(tell, offset)):
+                yield offset, value
+            continue
+        if type(value) is dict:
+            yield offset, value
+        else:
+            tell(offset, "invalid_line", "not a JSON object")
+
+
+def as_utf8(stream: BinaryIO) -> BinaryIO:
+    """The same stream, unless it starts with a UTF-16 byte order mark."""
+    if not isinstance(stream, io.BufferedReader):
+        stream = io.BufferedReader(stream)  # type: ignore[type-var]
+    if stream.peek(2)[:2] not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return stream
+    text = io.TextIOWrapper(stream, "utf-16", errors="replace", newline="")
+    return as_stream(chunk.encode() for chunk in iter(partial(text.read, CHUNK_BYTES), ""))
+
+
+def parse(text: str | bytes) -> Any:
+    """Parse one JSON value, mending lone surrogates. Raises ValueError."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        try:
+            return _mend(json.loads(text))
+        except RecursionError:
+            raise ValueError("nested too deeply") from None
+
+
+def dump(value: Any) -> str:
+    """Compact JSON text for a table."""
+    try:
+        return orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:
+        try:
+            return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+        except RecursionError:
+            return '"[hindlog: cut, nested too deeply]"'
+
+
+def line_hashes(file: Archived) -> set[int]:
+    with file.open() as stream:
+        lines = iter(partial(stream.readline, MAX_LINE_BYTES), b"")
+        return {hash(stripped) for line in lines if (stripped := line.strip())}
+
+
+def _salvage(line: bytes, tell: Callable[[str, str], None]) -> Iterator[Json]:
+    try:
+        text = line.decode()
+        mangled = False
+    except UnicodeDecodeError:
+        text, mangled = line.decode(errors="replace"), True
+    text = text.strip(_BLANK)
+    decode = json.JSONDecoder(strict=False).raw_decode
+    found: list[Json] = []
+    fault = None
+    position = attempts = 0
+    while 0 <= position < len(text) and attempts < _SALVAGE_ATTEMPTS:
+        if text[position] in _BLANK:
+            position += 1
+            continue
+        try:
+            value, end = decode(text, position)
+            # An object inside a torn record is followed by more of that record, not by another.
+            inner = fault and text[end : end + 1] not in ("", "{", "\0")
+            inner = inner or (fault and not found and _is_member(text, position))
+            if type(value) is not dict or inner:
+                raise ValueError("not a JSON object")
+            found.append(_mend(value))
+            position = end
+        except RecursionError:
+            tell("too_deep", f"nested more than {MAX_DEPTH} levels deep")
+            break
+        except ValueError as error:
+            fault = fault or getattr(error, "msg", str(error))
+            attempts += 1
+            position = text.find('{"', position + 1)
+    if fault:
+        kind = "invalid_line" if line.endswith(b"\n") else "torn_line"
+        tell(kind, fault + (f"; whole records kept from it: {len(found)}" if found else ""))
+    elif mangled:
+        tell("invalid_utf8", "bytes that are not UTF-8 read as U+FFFD")
+    yield from found
+
+
+def _is_member(text: str, position: int) -> bool:
+    """Whether the object at `position` stands where a value of the torn record would."""
+    return text[max(0, position - 4) : position].rstrip().endswith(('":', "[", "},"))
+
+
+def _mend(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, list):
+        return [_mend(item, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {_mend(key): _mend(item, depth + 1) for key, item in value.items()}
+    return value

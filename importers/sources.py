@@ -1,0 +1,88 @@
+"""Finding and opening files in an agent's folder, without following links out of it."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from hindlog.importers.base import Source, Trouble
+
+SF_DATALESS = 0x40000000  # macOS: an iCloud placeholder, whose bytes are not on this disk
+
+
+def unreadable(path: str, error: Exception) -> Trouble:
+    return Trouble(path, "unreadable", getattr(error, "strerror", None) or str(error))
+
+
+def file_source(path: str, name: str, info: os.stat_result) -> Source:
+    """Describe a plain file. One that ends in `.jsonl.zst` is read decompressed."""
+    stamp = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}:{info.st_ino}"
+    opener = partial(open_zstd, path) if name.endswith(".jsonl.zst") else None
+    return Source(path, name, stamp, info.st_mtime_ns, info.st_size, info.st_ctime_ns, opener)
+
+
+def open_zstd(path: str) -> BinaryIO:
+    from hindlog.store.frames import open_frames
+
+    return open_frames(open(path, "rb"))
+
+
+def open_source(source: Source) -> BinaryIO:
+    """The content of a source that is a file."""
+    return source.open() if source.open else open(source.path, "rb")
+
+
+def walk(
+    root: Path, name: str = "", keep: Callable[[str], bool] | None = None
+) -> Iterator[Source | Trouble]:
+    """Yield the file `root/name`, or every file under that folder; nothing if it is absent.
+
+    A folder given as `name` may be a symbolic link, as people move such folders to other disks.
+    Links to files and links further down are reported and not followed: they could lead to
+    sign-in data. `keep` chooses files by their name under the root.
+    """
+    path = os.path.join(root, *name.split("/")) if name else str(root)
+    try:
+        pending = [(path, name, os.stat(path) if os.path.isdir(path) else os.lstat(path))]
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        yield unreadable(path, error)
+        return
+    while pending:
+        path, name, info = pending.pop()
+        if stat.S_ISLNK(info.st_mode):
+            if keep is None or keep(name) or os.path.isdir(path):
+                yield Trouble(path, "symlink", "not followed; archive its target by name")
+        elif not stat.S_ISDIR(info.st_mode) and keep and not keep(name):
+            continue
+        elif getattr(info, "st_flags", 0) & SF_DATALESS:
+            yield Trouble(path, "unreadable", "an iCloud placeholder; download it first")
+        elif stat.S_ISREG(info.st_mode):
+            yield file_source(path, name, info)
+        elif stat.S_ISDIR(info.st_mode):
+            yield from _list(path, f"{name}/" if name else "", pending)
+        else:
+            yield Trouble(path, "not_a_file", "a pipe, socket or device; passed over")
+
+
+def _list(
+    folder: str, prefix: str, pending: list[tuple[str, str, os.stat_result]]
+) -> Iterator[Trouble]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        yield unreadable(folder, error)
+        return
+    for entry in entries:
+        try:
+            pending.append((entry.path, prefix + entry.name, entry.stat(follow_symlinks=False)))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            yield unreadable(entry.path, error)

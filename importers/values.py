@@ -1,0 +1,36 @@
+"""Taking typed values out of JSON that may hold anything."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+_LAST_MS = 253_402_214_400_000  # the last day of the year 9999
+
+
+def as_dict(value: object) -> dict[str, Any]:
+    return value if type(value) is dict else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if type(value) is list else []
+
+
+def as_text(value: object) -> str | None:
+    return value if type(value) is str else None
+
+
+def as_int(value: object) -> int | None:
+    """A whole number small enough that sums of them fit the tables."""
+    return value if type(value) is int and -(1 << 48) < value < 1 << 48 else None
+
+
+def as_ms(value: object) -> int | None:
+    """Milliseconds since 1970, from such a number or from ISO 8601 text (UTC if it names no zone)."""
+    if type(value) is str:
+        try:
+            moment = datetime.fromisoformat(value)
+            value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+        except (ValueError, OverflowError):
+            return None
+    if (type(value) is int or type(value) is float) and 0 < value < _LAST_MS:
+        return round(value)
+    return None

@@ -1,0 +1,1 @@
+"""Git and forge facts, and the matcher. Reads tables, never transcripts."""

@@ -1,0 +1,82 @@
+"""Reading zstd frames as a stream that fails, rather than ends, when they are cut short."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Generator, Iterable, Iterator
+from typing import TYPE_CHECKING, BinaryIO
+
+import zstandard
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+CHUNK_BYTES = 1 << 20
+# zstd can expand input 30,000 times, so it is fed in sips to bound the output.
+_SIP_BYTES = 4096
+
+
+class BadFrame(OSError):
+    """The bytes are not whole zstd frames."""
+
+
+def decode_frames(file: BinaryIO) -> Generator[bytes, None, None]:
+    """Decode all frames of a file, and close it."""
+    context = zstandard.ZstdDecompressor(max_window_size=1 << 31)
+    decoder = None
+    with file:
+        while data := file.read(_SIP_BYTES):
+            while data:
+                decoder = decoder or context.decompressobj()
+                try:
+                    yield decoder.decompress(data)
+                except zstandard.ZstdError as error:
+                    raise BadFrame(f"damaged zstd data ({error})") from None
+                data = b""
+                if decoder.eof:
+                    data, decoder = decoder.unused_data, None
+    if decoder:
+        raise BadFrame("the zstd data is cut short")
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        while not self._rest:
+            chunk = next(self._chunks, None)
+            if chunk is None:
+                return 0
+            self._rest = memoryview(chunk)
+        view = memoryview(buffer)
+        count = min(len(view), len(self._rest))
+        view[:count] = self._rest[:count]
+        self._rest = self._rest[count:]
+        return count
+
+    def close(self) -> None:
+        if isinstance(self._chunks, Generator):
+            self._chunks.close()
+        super().close()
+
+
+def as_stream(chunks: Iterable[bytes]) -> BinaryIO:
+    """A readable, unseekable file over chunks of bytes."""
+    return io.BufferedReader(_Chunks(iter(chunks)), 1 << 17)
+
+
+def open_frames(file: BinaryIO) -> BinaryIO:
+    return as_stream(decode_frames(file))
+
+
+def chunks_of(stream: BinaryIO, limit_bytes: int | None = None) -> Iterator[bytes]:
+    """Read to the end, or up to a limit."""
+    left = 1 << 62 if limit_bytes is None else limit_bytes
+    while left and (chunk := stream.read(min(left, CHUNK_BYTES))):
+        left -= len(chunk)
+        yield chunk

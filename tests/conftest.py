@@ -1,0 +1,30 @@
+"""Every test runs with a scratch HOME and a cleared environment."""
+
+import os
+
+import pytest
+
+from support import Hindlog
+
+KEPT = ("PATH", "SYSTEMROOT", "PYTEST_CURRENT_TEST")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    folder = tmp_path.resolve() / "home"
+    folder.mkdir()
+    for name in list(os.environ):
+        if name not in KEPT:
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture
+def hindlog(home):
+    """The command line, with its archive beside the scratch HOME."""
+    return Hindlog(home.parent / "archive")
