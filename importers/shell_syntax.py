@@ -1,0 +1,154 @@
+"""Splitting a shell command line into simple commands, without running or expanding anything.
+
+`shlex` cannot do this: it knows no here-documents, and forgets what was quoted.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""(?P<blank>(?:[ \t\r]|\\\n)+|\#[^\n]*)
+      | (?P<redirect>(?:\d?(?:<<<|<<-|<<|>>|>\||>&|<&|<>|>|<)|&>>|&>)(?!\())
+      | (?P<operator>&&|\|\||\|&|;;|[;&|()\n])""",
+    re.VERBOSE,
+)
+_PIECE = re.compile(
+    r"""(?P<plain>[^ \t\r\n;&|()<>'"\\$`]+)
+      | '(?P<single>[^']*)'
+      | \$'(?P<ansi>(?:[^'\\]|\\.)*+)'
+      | \\(?P<escaped>.)
+      | (?P<nested>[$<>]\()
+      | (?P<expansion>`[^`]*`|\$\{[^}]*\}|\$)
+      | (?P<double>")""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUOTED_PIECE = re.compile(
+    r"""(?P<text>[^"\\$`]+|\\(?![$`"\\\n])|\$(?![\w({@*\#?!$-]))
+      | \\(?P<escaped>.)
+      | (?P<nested>\$\()
+      | (?P<expansion>`[^`]*`|\$)""",
+    re.VERBOSE | re.DOTALL,
+)
+_PATTERN = re.compile(r"[*?\[]|\{.*(?:,|\.\.)|^~")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
+_MAX_NESTING = 20
+
+
+class Word(NamedTuple):
+    text: str
+    literal: bool
+    """False if the shell would have expanded a variable, a command or a pattern in it."""
+
+
+@dataclass
+class Command:
+    after: str
+    """The operator before it. Parentheses come as commands that have only this."""
+    words: list[Word] = field(default_factory=list)
+    writes: list[tuple[Word, bool]] = field(default_factory=list)
+    """Where its standard output goes, and whether that is appended to."""
+    stdin: str | None = None
+    """A here-document or here-string. Variables in it stay as they were written."""
+
+
+def unescape(text: str) -> str:
+    """Read the common backslash escapes of `printf` and `$'...'`."""
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[0]), text)
+
+
+def commands(line: str) -> list[Command]:
+    """Raises ValueError if quotes or parentheses are left open."""
+    return list(_Parser(line).commands(0))
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.position = 0
+        self.documents: list[tuple[Command, str, bool, bool]] = []
+
+    def commands(self, nesting: int) -> Iterator[Command]:
+        """Read to the end, or to the parenthesis that closes a substitution."""
+        if nesting > _MAX_NESTING:
+            raise ValueError("nested too deeply")
+        command = Command(";")
+        depth = 0
+        while self.position < len(self.text):
+            token = _TOKEN.match(self.text, self.position)
+            if not token:
+                command.words.append(self.word(nesting))
+                continue
+            self.position = token.end()
+            if token.lastgroup == "redirect":
+                self.redirect(command, token[0], nesting)
+            elif token.lastgroup == "operator":
+                operator = token[0]
+                if operator == "\n":
+                    self.read_documents()
+                    if not command.words and not command.writes:
+                        continue
+                depth += (operator == "(") - (operator == ")")
+                if nesting and depth < 0:
+                    return
+                yield command
+                if operator in "()":
+                    yield Command(operator)
+                    operator = command.after if operator == "(" else ";"
+                command = Command(operator)
+        if nesting:
+            raise ValueError("a substitution is left open")
+        yield command
+
+    def redirect(self, command: Command, operator: str, nesting: int) -> None:
+        while self.text.startswith((" ", "\t"), self.position):
+            self.position += 1
+        start = self.position
+        target = self.word(nesting)
+        if operator in ("<<", "<<-"):
+            quoted = self.text[start : self.position] != target.text
+            self.documents.append((command, target.text, operator == "<<-", quoted))
+        elif operator == "<<<":
+            command.stdin = target.text + "\n" if target.literal else None
+        elif operator.lstrip("1&") in (">", ">|", ">>"):
+            command.writes.append((target, operator.endswith(">>")))
+
+    def read_documents(self) -> None:
+        for command, delimiter, strip_tabs, quoted in self.documents:
+            indent = r"\t*" if strip_tabs else ""
+            closing = re.compile(rf"^{indent}{re.escape(delimiter)}\r?$", re.MULTILINE)
+            end = closing.search(self.text, self.position)
+            body = self.text[self.position : end.start() if end else None]
+            self.position = end.end() + 1 if end else len(self.text)
+            if strip_tabs:
+                body = re.sub(r"(?m)^\t+", "", body)
+            command.stdin = body if quoted else re.sub(r"\\(?:([$`\\])|\n)", r"\1", body)
+        self.documents.clear()
+
+    def word(self, nesting: int, quoted: bool = False) -> Word:
+        pieces: list[str] = []
+        literal = True
+        start = self.position
+        while piece := (_QUOTED_PIECE if quoted else _PIECE).match(self.text, self.position):
+            self.position = piece.end()
+            kind = piece.lastgroup or ""
+            text = piece[kind]
+            if kind == "double":
+                text, plain = self.word(nesting, quoted=True)
+                literal = literal and plain
+            elif kind == "nested":
+                list(self.commands(nesting + 1))
+                literal = False
+            elif kind == "ansi":
+                text = unescape(text)
+            elif kind == "escaped" and text == "\n":
+                text = ""
+            elif kind == "expansion" or (kind == "plain" and _PATTERN.search(text[:1000])):
+                literal = False
+            pieces.append(text)
+        if quoted and self.text.startswith('"', self.position):
+            self.position += 1
+        elif quoted or self.position == start:
+            raise ValueError("a quote is left open, or a word is missing")
+        return Word("".join(pieces), literal)
