@@ -9,7 +9,7 @@ _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 
 
 def patch_changes(text: str, cwd: str | None) -> list[Change]:
-    """What a `*** Begin Patch` text changes if it applies. It does not tell a deleted file's lines."""
+    """What a `*** Begin Patch` text changes if it applies. A deleted file's lines are unknown."""
     sections: list[tuple[str, list[str], list[str]]] = []
     for line in split_lines(text.partition("*** Begin Patch")[2]):
         if line.rstrip() == "*** End Patch":

@@ -1,0 +1,74 @@
+"""Reading a family: which files make up each thread, and in what order."""
+
+from collections.abc import Sequence
+
+from hindlog.importers.base import Family
+from hindlog.importers.codex import INDEX
+from hindlog.importers.codex.calls import Calls
+from hindlog.importers.codex.identity import Header, read_header
+from hindlog.importers.codex.rollout import Rollout
+from hindlog.importers.codex.timeline import Thread
+from hindlog.importers.rows import Rows
+from hindlog.importers.values import as_ms, as_text
+from hindlog.store.versions import Archived
+
+
+def read_family(family: Family, out: Rows) -> None:
+    if family.session_id is None:
+        _read_shared(family.files, out)
+        return
+    threads: dict[str, list[tuple[Header, Archived]]] = {}
+    for file in family.files:
+        if file.version.session_id and file.version.size_bytes:
+            header = read_header(file.open, file.version.name)
+            threads.setdefault(file.version.session_id, []).append((header, file))
+    for thread_id, rollouts in sorted(threads.items()):
+        # A migrated file comes after its original, which has the turns that migration drops.
+        rollouts.sort(
+            key=lambda pair: (
+                pair[0].reverted and (pair[0].created_at or 1),
+                pair[0].paginated,
+                -pair[1].version.size_bytes,
+            )
+        )
+        first = next((header for header, _ in rollouts if header.thread_id), Header())
+        thread = _thread(thread_id, first, out, has_parent=first.parent_id in threads)
+        calls = Calls(thread.session)
+        for header, file in rollouts:
+            Rollout(thread, calls, header, file, out).read(_reverted_from(header, rollouts))
+        calls.close()
+
+
+def _thread(thread_id: str, header: Header, out: Rows, has_parent: bool) -> Thread:
+    session = out.session(thread_id, header.parent_id)
+    session.parent_id = header.parent_id
+    session.created_at = header.created_at
+    session.agent_version = header.client_version
+    session.cwd = header.cwd
+    session.git_branch = header.git_branch
+    session.git_commit = header.git_commit
+    session.git_remote = header.git_remote
+    if header.forked_from and not header.subagent:
+        session.forked_from, session.forked_at = header.forked_from, header.created_at
+    return Thread(session, header, has_parent)
+
+
+def _reverted_from(header: Header, rollouts: Sequence[tuple[Header, Archived]]) -> int | None:
+    """The ordinal from which later reverts took back this file's records, if there are any."""
+    since = header.created_at or 0 if header.reverted else -1
+    later = [other for other, _ in rollouts if other.reverted and other.thread_id]
+    return min((h.base_ordinal for h in later if (h.created_at or 0) > since), default=None)
+
+
+def _read_shared(files: Sequence[Archived], out: Rows) -> None:
+    """Offer the index's titles. The prompt history repeats the rollouts: it is only checked."""
+    offers: list[tuple[int, str, str]] = []
+    for file in files:
+        latest: dict[str, tuple[int, str, str]] = {}
+        for _, record in out.records(file):
+            thread_id, title = as_text(record.get("id")), as_text(record.get("thread_name"))
+            if file.version.slot == INDEX and thread_id and title:
+                latest[thread_id] = (as_ms(record.get("updated_at")) or 0, thread_id, title)
+        offers += latest.values()
+    for _, thread_id, title in sorted(offers):
+        out.title(title, session_id=thread_id)

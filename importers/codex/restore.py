@@ -1,0 +1,119 @@
+"""Putting a thread back where Codex looks for it."""
+
+import io
+import os
+import posixpath
+import shlex
+import subprocess
+from collections.abc import Iterator, Set
+from functools import partial
+from pathlib import Path
+
+from hindlog.importers import jsonl
+from hindlog.importers.base import Family, Placement, RestorePlan, Target
+from hindlog.importers.codex import ARCHIVED, HISTORY, INDEX
+from hindlog.importers.codex.identity import Header, dated_name, read_header, rollout_slot
+from hindlog.importers.codex.results import parsed, texts_of
+from hindlog.importers.codex.rollout import unwrap
+from hindlog.importers.values import as_dict, as_text
+from hindlog.store.versions import Archived
+
+
+def plan_restore(family: Family, target: Target) -> RestorePlan:
+    """Rollouts are never edited, also for `--cwd`: forks point into them by byte offset."""
+    headers = [read_header(file.open, file.version.name) for file in family.files]
+    thread_ids = {file.version.session_id or "" for file in family.files}
+    files = [Placement(f.version.name, f.open, twins=_twins(f.version.name)) for f in family.files]
+    files += _shared_lines(family, thread_ids)
+    needs, notes = set(), []
+    for base_id in sorted({header.base_id for header in headers if header.base_id}):
+        if versions := family.lookup(rollout_slot(base_id)):
+            needs.add(versions[-1].version.session_id or base_id)
+        else:
+            notes.append(f"Its earlier history is in the rollout {base_id}, which is not archived.")
+    own = (
+        pair
+        for pair in zip(headers, family.files, strict=True)
+        if pair[1].version.session_id == family.session_id
+    )
+    resume = None
+    if first := next(own, None):
+        resume = _resume(*first, target)
+        notes += _advice(*first, target)
+    return RestorePlan(files, resume, sorted(needs - thread_ids), notes)
+
+
+def _twins(name: str) -> list[str]:
+    base_name = posixpath.basename(name)
+    plain = dict.fromkeys([name, dated_name(base_name) or name, f"{ARCHIVED}/{base_name}"])
+    return [twin + suffix for twin in plain for suffix in ("", ".zst") if twin + suffix != name]
+
+
+def _shared_lines(family: Family, thread_ids: Set[str]) -> Iterator[Placement]:
+    """The family's own lines of the title index and the prompt history."""
+    marks = [thread_id.encode() for thread_id in thread_ids]
+    for name, id_field in ((INDEX, "id"), (HISTORY, "session_id")):
+        lines: dict[bytes, None] = {}
+        for file in sorted(family.lookup(name), key=lambda file: file.version.mtime_ns):
+            with file.open() as stream:
+                for line in stream:
+                    if any(mark in line for mark in marks):
+                        record = as_dict(parsed(line.decode(errors="replace")))
+                        if as_text(record.get(id_field)) in thread_ids:
+                            lines[line.removesuffix(b"\n") + b"\n"] = None
+        if lines:
+            yield Placement(name, partial(io.BytesIO, b"".join(lines)), merge_lines=True)
+
+
+def _quote(word: str) -> str:
+    return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word)
+
+
+def _codex(target: Target, *arguments: str) -> str:
+    """A command line for the client, aimed at the folder that was restored into."""
+    command = " ".join(map(_quote, ("codex", *arguments)))
+    if not target.home and target.root == Path.home() / ".codex":
+        return command
+    if os.name == "nt":
+        return f'set "CODEX_HOME={target.root}" && {command}'
+    return f"CODEX_HOME={_quote(str(target.root))} {command}"
+
+
+def _resume(header: Header, file: Archived, target: Target) -> str:
+    thread_id = file.version.session_id or ""
+    directory = ["--cd", target.cwd] if target.cwd else []
+    if header.bare:
+        path = jsonl.dump(str(target.root / file.version.name))
+        return _codex(target, *directory, "-c", f"experimental_resume={path}")
+    resume = _codex(target, "resume", *directory, thread_id)
+    if file.version.name.startswith(f"{ARCHIVED}/"):
+        return f"{_codex(target, 'unarchive', thread_id)} && {resume}"
+    return resume
+
+
+def _advice(header: Header, file: Archived, target: Target) -> Iterator[str]:
+    if header.bare:
+        yield "Only an early Codex, such as 0.29, can resume this rollout."
+        return
+    if header.subagent:
+        yield "This is a subagent, which Codex may refuse to resume without its parent."
+    if file.version.name.startswith(f"{ARCHIVED}/"):
+        yield "It was archived in Codex, which resumes it only after `codex unarchive`."
+    if header.base_id:
+        yield "Codex 0.142 and older resume it without the history that it inherited."
+    if header.cwd and not target.cwd and not os.path.isdir(header.cwd):
+        yield f"Its directory, {header.cwd}, is gone. Choose another with --cwd."
+    yield "Codex may leave a restored session out of its list, or show no title; resume it by id."
+
+
+def record_ids(file: Archived) -> set[int]:
+    """Only what the model saw, which migration and resuming leave as it was."""
+    ids = set()
+    with file.open() as stream:
+        for _, record in jsonl.records(stream):
+            kind, body = unwrap(record)
+            if kind.startswith("response_item/"):
+                texts = texts_of(body.get("content") or body.get("summary"))
+                ts, call_id = as_text(record.get("timestamp")), as_text(body.get("call_id"))
+                ids.add(hash((kind, ts, call_id, *texts)))
+    return ids
