@@ -63,6 +63,10 @@ class Identity(NamedTuple):
     parent_id: str | None = None
     """For a subagent. Following these leads to the top-level session, which heads the family."""
     cwd: str | None = None
+    redacted: bool = False
+    """A copy that someone redacted. It is ignored once a lossless one is archived."""
+    importer: str | None = None
+    """The registered name of the importer that reads this content, if not the agent's own."""
 
 
 class Family(NamedTuple):

@@ -121,7 +121,7 @@ def _salvage(line: bytes, tell: Callable[[str, str], None]) -> Iterator[Json]:
             tell("too_deep", f"nested more than {MAX_DEPTH} levels deep")
             break
         except ValueError as error:
-            fault = fault or getattr(error, "msg", str(error))
+            fault = fault or str(getattr(error, "msg", error))
             attempts += 1
             position = text.find('{"', position + 1)
     if fault:

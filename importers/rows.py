@@ -210,7 +210,9 @@ class _Numbering:
         """Each turn of a subagent belongs to the root's turn in which it was asked for."""
         for ts in [at.ts for at in self.starts] or [began]:
             starts = root.starts if root else []
-            turn = max((n for n, at in enumerate(starts, 1) if (at.ts or 0) <= (ts or 0)), default=0)
+            turn = max(
+                (n for n, at in enumerate(starts, 1) if (at.ts or 0) <= (ts or 0)), default=0
+            )
             undone = bool(root and turn and root.is_undone(starts[turn - 1].seq))
             self.root_turns.append((turn or 1, undone))
 
@@ -269,6 +271,10 @@ class Rows:
 
         with file.open() as stream:
             yield from jsonl.records(stream, report)
+
+    def is_silent(self) -> bool:
+        """Whether the importer has found neither a record nor a title."""
+        return not self.titles and not any(s.last_seq for s in self.sessions.values())
 
     def finish(self) -> Iterator[tuple[str, list[Row]]]:
         """Yield each table's name and rows, in batches. Call it once, after the importer is done."""

@@ -16,6 +16,10 @@ def unreadable(path: str, error: Exception) -> Trouble:
     return Trouble(path, "unreadable", getattr(error, "strerror", None) or str(error))
 
 
+def not_followed(path: str) -> Trouble:
+    return Trouble(path, "symlink", "not followed; archive its target by name")
+
+
 def file_source(path: str, name: str, info: os.stat_result) -> Source:
     """Describe a plain file. One that ends in `.jsonl.zst` is read decompressed."""
     stamp = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}:{info.st_ino}"
@@ -55,7 +59,7 @@ def walk(
         path, name, info = pending.pop()
         if stat.S_ISLNK(info.st_mode):
             if keep is None or keep(name) or os.path.isdir(path):
-                yield Trouble(path, "symlink", "not followed; archive its target by name")
+                yield not_followed(path)
         elif not stat.S_ISDIR(info.st_mode) and keep and not keep(name):
             continue
         elif getattr(info, "st_flags", 0) & SF_DATALESS:

@@ -55,7 +55,9 @@ class Seen:
         if code in self._recent:
             return True
         older = self._older
-        return bool(older and older.execute("SELECT 1 FROM seen WHERE code = ?", (code,)).fetchone())
+        return bool(
+            older and older.execute("SELECT 1 FROM seen WHERE code = ?", (code,)).fetchone()
+        )
 
     def add(self, key: Hashable) -> bool:
         """Remember the key. True if it is new."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 from collections.abc import Generator, Iterable, Iterator
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import zstandard
 
@@ -80,3 +81,15 @@ def chunks_of(stream: BinaryIO, limit_bytes: int | None = None) -> Iterator[byte
     while left and (chunk := stream.read(min(left, CHUNK_BYTES))):
         left -= len(chunk)
         yield chunk
+
+
+def prefix_hashes(stream: BinaryIO, sizes: Iterable[int], digest: Any = None) -> list[str]:
+    """The SHA-256 of the first so many bytes, for each of some rising sizes, in one pass."""
+    digest = digest or hashlib.sha256()
+    hashes, position = [], 0
+    for size in sizes:
+        for chunk in chunks_of(stream, size - position):
+            digest.update(chunk)
+        position = size
+        hashes.append(digest.hexdigest())
+    return hashes

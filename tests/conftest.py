@@ -3,7 +3,6 @@
 import os
 
 import pytest
-
 from support import Hindlog
 
 KEPT = ("PATH", "SYSTEMROOT", "PYTEST_CURRENT_TEST")

@@ -1,0 +1,5 @@
+"""`python -m hindlog.cli`."""
+
+from hindlog.cli.main import main
+
+main()

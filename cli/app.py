@@ -1,0 +1,70 @@
+"""The top of the command line: global options, and commands loaded on demand."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from hindlog.cli.commands import COMMANDS
+
+
+class LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            # So that the error can suggest a name.
+            self.commands = {name: self.get_command(ctx, name) for name in COMMANDS}
+            return None
+        module = import_module(f"hindlog.cli.{cmd_name}")
+        holder = typer.Typer(rich_markup_mode="markdown")
+        if hasattr(module, "app"):
+            holder.add_typer(module.app, name=cmd_name, rich_help_panel=COMMANDS[cmd_name])
+        else:
+            holder.command(cmd_name, rich_help_panel=COMMANDS[cmd_name])(module.command)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+
+app = typer.Typer(
+    cls=LazyGroup,
+    no_args_is_help=True,
+    rich_markup_mode="markdown",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"hindlog {version('hindlog')}")
+        raise typer.Exit
+
+
+@app.callback()
+def top(
+    ctx: typer.Context,
+    archive: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The archive's folder. Default: HINDLOG_ARCHIVE, the config file, "
+            "or your user data folder.",
+        ),
+    ] = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Save the transcripts of Claude Code, Codex and OpenCode, and ask them why.
+
+    Example: `hindlog sync`, then `hindlog ls`
+    """
+    ctx.obj = archive

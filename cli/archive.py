@@ -1,0 +1,44 @@
+"""`hindlog archive`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hindlog.cli.archive_summary import print_summary, print_warnings
+from hindlog.cli.options import AsJson, Quiet, archive_of
+from hindlog.cli.output import print_json, progress_bar
+from hindlog.jobs.archive import archive_sources
+from hindlog.store.errors import EXIT_PARTIAL, HindlogError
+
+
+def command(
+    ctx: typer.Context,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH]...",
+            readable=False,
+            help="Homes, agents' folders, folders of loose files, or files. "
+            "Default: every agent on this machine.",
+        ),
+    ] = None,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save transcripts and bring the tables up to date.
+
+    Example: `hindlog archive /Volumes/old-laptop/Users/dev`
+    """
+    with progress_bar(quiet=quiet) as progress:
+        report = archive_sources(archive_of(ctx), paths or (), progress)
+    if as_json:
+        print_json(report)
+    elif not quiet:
+        print_summary(report)
+    print_warnings(report, quiet=quiet)
+    if report.partial:
+        raise typer.Exit(EXIT_PARTIAL)
+    saved = report.new + report.grown + report.changed + report.unchanged + report.skipped
+    if report.unrecognised and not saved:
+        raise HindlogError("Nothing there is a transcript of Claude Code, Codex or OpenCode.")

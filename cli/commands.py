@@ -1,0 +1,19 @@
+"""The commands, in the order of the help page.
+
+Each has a module of its name in this package, with a function `command`, or a Typer `app` if it has
+commands of its own. Only the module of the command that runs is imported.
+"""
+
+KEEP, ASK, SHARE = "Keep", "Ask", "Share"
+
+COMMANDS = {
+    "sync": KEEP,
+    "archive": KEEP,
+    "restore": KEEP,
+    "cat": KEEP,
+    "verify": KEEP,
+    "rebuild": KEEP,
+    "sql": ASK,
+    "schema": ASK,
+    "ls": ASK,
+}

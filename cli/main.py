@@ -1,0 +1,55 @@
+"""The entry point, and the one place where failures become messages and exit codes."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from hindlog.cli.output import warn
+from hindlog.store.errors import HindlogError
+
+EXIT_INTERRUPTED = 130
+
+
+def run(args: Sequence[str]) -> int:
+    """Run a command line and return its exit code."""
+    try:
+        try:
+            from hindlog.cli.app import app
+
+            app(list(args), prog_name="hindlog")
+        finally:
+            sys.stdout.flush()
+    except SystemExit as done:
+        if isinstance(done.__context__, BrokenPipeError):
+            return _reader_left()
+        return done.code if isinstance(done.code, int) else int(bool(done.code))
+    except BrokenPipeError:
+        return _reader_left()
+    except HindlogError as error:
+        warn(f"hindlog: {error}")
+        return error.exit_code
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        warn(f"hindlog: {where}{error.strerror or error}. Mend that and run again.")
+        return 1
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    return 0
+
+
+def _reader_left() -> int:
+    """As with `| head`. Python would complain again when it flushes at exit."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def main() -> None:
+    # Transcripts hold every script; data for programs is UTF-8 with LF whatever the locale.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="replace", newline="\n")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,32 @@
+"""`hindlog sync`."""
+
+from typing import Annotated
+
+import typer
+
+from hindlog.cli.archive_summary import print_summary, print_warnings
+from hindlog.cli.options import AsJson, Quiet, archive_of
+from hindlog.cli.output import print_json, progress_bar
+from hindlog.jobs.sync import sync
+from hindlog.store.errors import EXIT_PARTIAL
+
+
+def command(
+    ctx: typer.Context,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not use the network.")] = False,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+) -> None:
+    """The nightly job: archive every agent's transcripts, then link them.
+
+    Example: `hindlog sync --quiet`
+    """
+    with progress_bar(quiet=quiet) as progress:
+        report = sync(archive_of(ctx), offline=offline, progress=progress)
+    if as_json:
+        print_json(report)
+    elif not quiet:
+        print_summary(report.archive)
+    print_warnings(report.archive, quiet=quiet)
+    if report.partial:
+        raise typer.Exit(EXIT_PARTIAL)

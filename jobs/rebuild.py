@@ -1,0 +1,16 @@
+"""Remaking the indexes and tables from the archive alone."""
+
+from hindlog.jobs.progress import Progress, silent
+from hindlog.jobs.tables import MAKER, TablesReport, discard_indexes, update_tables
+from hindlog.store import manifest
+from hindlog.store.archive import Archive
+from hindlog.store.catalog import Catalog
+
+
+def rebuild(archive: Archive, progress: Progress = silent) -> TablesReport:
+    """Queries go on seeing the old tables until the new ones are whole."""
+    with archive.require().writing():
+        manifest.publish(archive, MAKER, "", {})
+        discard_indexes(archive)
+        with Catalog.for_writing(archive) as catalog:
+            return update_tables(catalog, progress)

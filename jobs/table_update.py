@@ -1,0 +1,195 @@
+"""Deciding which families to read and which parts to rewrite, and publishing the result."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Set
+from pathlib import Path
+from typing import NamedTuple
+
+from hindlog.jobs import workers
+from hindlog.jobs.parts import FamilyOrder, PartOrder, make_part
+from hindlog.jobs.progress import Progress
+from hindlog.jobs.tables import MAKER, TablesReport, rules_version
+from hindlog.store import disk, manifest, parquet, whole_tables
+from hindlog.store.catalog import Catalog
+from hindlog.store.ledger import Built, Ledger
+from hindlog.store.schema import EVENT_TABLES
+
+PART_BYTES = 48 << 20
+"""How much source goes into a part: enough to compress well, and quick to rewrite."""
+_FAMILY_BYTES = 4096  # what a family weighs besides its files, so that tiny ones fill parts too
+_BYTES_PER_PROCESS = 24 << 20
+
+Losses = Mapping[str, Mapping[str, Set[int]]]
+
+
+class _Wanted(NamedTuple):
+    holders: list[str]
+    fingerprint: str
+    weight: int
+    mtime_ns: int
+
+
+def remake_tables(catalog: Catalog, token: str, progress: Progress) -> TablesReport:
+    archive = catalog.archive
+    with Ledger(archive) as ledger:
+        known_problems = {row[:4] for row in ledger.problems()}
+        update = _Update(catalog, ledger, progress)
+        update.run()
+        files: dict[str, list[str]] = {table.name: [] for table in EVENT_TABLES}
+        for part in ledger.parts():
+            for table, path in update.files[part].items():
+                final = archive.tables / table / f"part-{part}.parquet"
+                if path != final:
+                    disk.make_folder(final.parent)
+                    os.replace(path, final)
+                files[table].append(final.name)
+        for each in EVENT_TABLES:
+            files[each.name] = files[each.name] or [parquet.write_whole(archive, each, [])]
+        files |= whole_tables.write_all(catalog, ledger)
+        ledger.commit()
+        problems = ledger.problems()
+    # With damage about, the next run must look again: the objects may have been mended by then.
+    manifest.publish(archive, MAKER, "" if update.incomplete else token, files)
+    new = Counter(row[2] for row in problems if row[:4] not in known_problems)
+    damage = [row[3] for row in problems if row[2] == "damaged_object"]
+    return TablesReport(len(update.read), dict(sorted(new.items())), damage)
+
+
+class _Update:
+    def __init__(self, catalog: Catalog, ledger: Ledger, progress: Progress) -> None:
+        self._catalog = catalog
+        self._ledger = ledger
+        self._progress = progress
+        self._wanted = dict(_wanted_families(catalog))
+        tables = catalog.archive.tables
+        self.files = {
+            part: {table: tables / table / f"part-{part}.parquet" for table in names}
+            for part, names in ledger.parts().items()
+        }
+        self.read: set[str] = set()
+        self.incomplete = False
+
+    def run(self) -> None:
+        built = self._ledger.families()
+        prints = {family: wanted.fingerprint for family, wanted in self._wanted.items()}
+        stale = {
+            f
+            for f in built.keys() | prints.keys()
+            if f not in built or built[f][0] != prints.get(f)
+        }
+        stale.update(
+            family
+            for family, agent, slot, fingerprint in self._ledger.lookups()
+            if self._catalog.slot_fingerprint(agent, slot) != fingerprint
+        )
+        missing = {
+            p for p, files in self.files.items() if not all(map(Path.exists, files.values()))
+        }
+        stale.update(family for family, state in built.items() if state.part in missing)
+        losses = self._ledger.losses() if stale & built.keys() else {}
+        # What a family claims does not depend on what it loses, so this ends after two rounds.
+        while stale:
+            self._redo(stale, losses)
+            losses = self._ledger.losses()
+            built = self._ledger.families()
+            stale = {f for f, state in built.items() if state.losses != _digest(losses.get(f))}
+
+    def _redo(self, stale: set[str], losses: Losses) -> None:
+        built = self._ledger.families()
+        carried = self._parts_to_carry(built, stale)
+        self._ledger.remove_families(stale)
+        remaining: Counter[str] = Counter()
+        for family, state in built.items():
+            if family not in stale:
+                remaining[state.part] += state.weight
+        for part in self._ledger.parts().keys() - remaining.keys():
+            self._ledger.remove_part(part)
+        families = sorted(stale & self._wanted.keys(), key=lambda f: (self._wanted[f].mtime_ns, f))
+        old = {part: remaining[part] for part in sorted(carried) if part in remaining}
+        plan = dict(self._plan(old, families, stale, losses))
+        total_bytes = sum(self._wanted[family].weight for family in families)
+        processes = min(workers.cores(), 1 + total_bytes // _BYTES_PER_PROCESS)
+        done_bytes = 0
+        self._progress("Reading", done_bytes, total_bytes)
+        for order, made in workers.run_all(make_part, [o for o, _ in plan.values()], processes):
+            self.files[order.name] = made.files
+            self._ledger.add_part(order.name, list(made.files), replaces=plan[order.name][1])
+            for reading in made.readings:
+                wanted, lost = self._wanted[reading.family], _digest(losses.get(reading.family))
+                fingerprint = wanted.fingerprint if reading.complete else ""
+                self._ledger.add_family(
+                    reading, Built(fingerprint, lost, order.name, wanted.weight)
+                )
+                self.incomplete |= not reading.complete
+                done_bytes += wanted.weight
+            self._progress("Reading", done_bytes, total_bytes)
+        self.read.update(families)
+
+    def _parts_to_carry(self, built: dict[str, Built], stale: set[str]) -> set[str]:
+        """Those that hold a stale family, and those with room to spare, so that few stay small.
+
+        The families of a part that turns out damaged are added to `stale`.
+        """
+        weights: Counter[str] = Counter()
+        for state in built.values():
+            weights[state.part] += state.weight
+        parts = {built[family].part for family in stale & built.keys()}
+        parts.update(part for part, weight in weights.items() if weight < PART_BYTES // 2)
+        parts &= {state.part for family, state in built.items() if family not in stale}
+        damaged = {p for p in parts if not all(map(parquet.is_sound, self.files[p].values()))}
+        stale.update(family for family, state in built.items() if state.part in damaged)
+        return parts - damaged
+
+    def _plan(
+        self, old: dict[str, int], families: list[str], stale: set[str], losses: Losses
+    ) -> Iterator[tuple[str, tuple[PartOrder, list[str]]]]:
+        """Pack old parts, largest first, then families, oldest first, into new parts."""
+        items = [(weight, part, "") for part, weight in old.items()]
+        items.sort(reverse=True)
+        items += [(self._wanted[family].weight, "", family) for family in families]
+        bins: list[list[tuple[int, str, str]]] = []
+        room = 0
+        for item in items:
+            if item[0] > room:
+                bins.append([])
+                room = PART_BYTES
+            bins[-1].append(item)
+            room -= item[0]
+        for contents in bins:
+            parts = [part for _, part, _ in contents if part]
+            orders = [
+                FamilyOrder(family, self._wanted[family].holders, weight, losses.get(family, {}))
+                for weight, _, family in contents
+                if family
+            ]
+            name = os.urandom(8).hex()
+            carried = [self.files[part] for part in parts]
+            without = stale if parts else set()
+            order = PartOrder(self._catalog.archive.path, name, carried, without, orders)
+            yield name, (order, parts)
+
+
+def _wanted_families(catalog: Catalog) -> Iterator[tuple[str, _Wanted]]:
+    rules: dict[str, str] = {}
+    for family, holdings in catalog.families().items():
+        agent = holdings[0].agent
+        if agent not in rules:
+            rules[agent] = rules_version(agent)
+        yield (
+            family,
+            _Wanted(
+                [holding.holder for holding in holdings],
+                f"{rules[agent]}{sum(holding.fingerprint for holding in holdings):x}",
+                sum(holding.size_bytes for holding in holdings) + _FAMILY_BYTES,
+                min(holding.mtime_ns for holding in holdings),
+            ),
+        )
+
+
+def _digest(lost: Mapping[str, Set[int]] | None) -> str:
+    if not lost:
+        return ""
+    ordered = [(session, sorted(keys)) for session, keys in sorted(lost.items())]
+    return hashlib.sha256(repr(ordered).encode()).hexdigest()[:16]

@@ -1,0 +1,155 @@
+"""The archive's folder: its format version, its layout and the writer's lock."""
+
+import errno
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from hindlog.store import disk
+from hindlog.store.errors import ArchiveBusy, HindlogError, NoArchive
+from hindlog.store.hosts import this_host
+from hindlog.store.segments import Log
+
+FORMAT_VERSION = 1
+_OWN_NAMES = {"objects", "journal", "facts", "tables", "cache", "local", "tmp", "lock"}
+_HARMLESS_NAMES = {"lost+found", "config.toml", "host", "desktop.ini"}
+_RESERVE_BYTES = 256 << 20
+
+
+def check_format(text: bytes, where: str) -> None:
+    """Refuse a `format.json` that this release cannot read."""
+    try:
+        marker = json.loads(text)
+        newer = marker["version"] > FORMAT_VERSION
+        if marker["format"] != "hindlog":
+            raise ValueError
+    except (ValueError, KeyError, TypeError):
+        raise HindlogError(f"{where} is not a hindlog archive: format.json is not ours.") from None
+    if newer:
+        raise HindlogError(
+            f"The archive {where} has format version {marker['version']}, newer than "
+            f"this hindlog reads ({FORMAT_VERSION}). Upgrade hindlog; nothing was changed."
+        )
+
+
+class Archive:
+    """An archive's folder. Making one touches nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(os.path.abspath(path))
+        self.tables = self.path / "tables"
+        self.cache = self.path / "cache"
+        self.tmp = self.path / "tmp"
+        self.journal = Log(self.path / "journal", self.tmp)
+        self.facts = Log(self.path / "facts", self.tmp)
+        self._locked = False
+
+    @cached_property
+    def host(self) -> str:
+        """This machine's name. Asking fixes it, so readers use `hosts.this_host(create=False)`."""
+        name = this_host()
+        assert name
+        return name
+
+    def exists(self) -> bool:
+        """Whether there is an archive here. Raises if there is one that this release cannot read."""
+        try:
+            check_format((self.path / "format.json").read_bytes(), str(self.path))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
+
+    def require(self) -> "Archive":
+        if not self.exists():
+            raise NoArchive(f"There is no archive at {self.path} yet. Run `hindlog sync` first.")
+        return self
+
+    @contextmanager
+    def writing(self) -> Iterator["Archive"]:
+        """Hold the lock, creating the archive if need be. Jobs that call each other may nest it."""
+        if self._locked:
+            yield self
+            return
+        import sqlite3
+
+        try:
+            if not self.exists():
+                self._claim_folder()
+            with self._lock():
+                self._prepare()
+                try:
+                    yield self
+                finally:
+                    self._clear_tmp()
+        except (OSError, sqlite3.OperationalError) as error:
+            raise self._cannot_write(error) from error
+
+    def check_space(self) -> None:
+        """Stop before the disk is full, so that the agents can still write their transcripts."""
+        usage = shutil.disk_usage(self.path)
+        if usage.free < min(_RESERVE_BYTES, usage.total // 100):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def _claim_folder(self) -> None:
+        if self.path.is_file():
+            raise HindlogError(f"{self.path} is a file. Name a folder for the archive.")
+        names = set(disk.list_folder(self.path))
+        if "format.json" not in names and names - _OWN_NAMES - _HARMLESS_NAMES:
+            raise HindlogError(
+                f"{self.path} holds other files and is not a hindlog archive. "
+                "Name an archive, or an empty or new folder."
+            )
+        # Only an interrupted start leaves `tmp` and `lock`; a stranger's `tmp` must not be cleared.
+        if names & {"tmp", "cache", "tables"} and not names & {"lock", "journal", "format.json"}:
+            raise HindlogError(f"{self.path} holds other files. Name an empty or new folder.")
+        disk.make_folder(self.path)
+
+    def _prepare(self) -> None:
+        if self.path.stat().st_mode & 0o077:
+            self.path.chmod(0o700)
+        self._clear_tmp()
+        disk.make_folder(self.tmp)
+        if not self.exists():
+            marker = json.dumps({"format": "hindlog", "version": FORMAT_VERSION})
+            disk.write_file(self.path / "format.json", [f"{marker}\n".encode()], self.tmp)
+
+    def _clear_tmp(self) -> None:
+        shutil.rmtree(self.tmp, ignore_errors=True)
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        # Not the filelock package: importing it would take half of an idle run.
+        descriptor = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            try:
+                if sys.platform == "win32":
+                    import msvcrt
+
+                    msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+                else:
+                    import fcntl
+
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except (BlockingIOError, PermissionError):
+                raise ArchiveBusy(
+                    f"Another run holds the archive {self.path}. Try again when it has finished."
+                ) from None
+            self._locked = True
+            yield
+        finally:
+            self._locked = False
+            os.close(descriptor)
+
+    def _cannot_write(self, error: Exception) -> HindlogError:
+        cause = getattr(error, "strerror", None) or str(error)
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "is full" in cause:
+            advice = "disk full. Free some space and run again"
+        else:
+            path = getattr(error, "filename", None)
+            advice = f"{cause}{f' ({path})' if path else ''}. Mend that and run again"
+        return HindlogError(f"Cannot write the archive {self.path}: {advice}; nothing was lost.")
