@@ -1,0 +1,176 @@
+"""Listing the sessions of a database, each with a stamp that moves when its rows do."""
+
+import os
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import orjson
+
+from hindlog.importers.base import Source, Trouble
+from hindlog.importers.opencode import database as db
+from hindlog.importers.opencode.log import RawText
+from hindlog.importers.opencode.names import SQLITE_1, SQLITE_2, file_stem
+from hindlog.importers.sources import SF_DATALESS, unreadable
+
+# Stamping reads a page for nearly every row. From this size on, the listing is remembered for as
+# long as the database's files stay as they are.
+REMEMBER_FROM_BYTES = 32 << 20
+SETTLE_NS = 2_000_000_000
+_MEMO_FORMAT = 1
+_LAST_MS = 9_000_000_000_000
+
+_KNOWN_TABLES = frozenset(
+    """
+    project blob event event_sequence
+    account account_state control_account credential session_share kv workspace permission
+    __drizzle_migrations migration data_migration project_directory worktree job schedule
+    instruction_blob instruction_entry instruction_state
+    session_context_epoch session_inbox session_input session_pending
+    """.split()  # noqa: SIM905
+)
+
+
+class _Tally(NamedTuple):
+    """What one table holds of one session."""
+
+    fingerprint: str
+    rows: int
+    updated: object
+
+
+class _Listing(NamedTuple):
+    sessions: list[tuple[str, str, str, int, int]]
+    """Generation, id as a file stem, stamp, time of the last change in ms, number of rows."""
+    shared_stamp: str | None
+    unknown_tables: list[str]
+
+
+def scan(path: str) -> Iterator[Source | Trouble]:
+    try:
+        if getattr(os.stat(path), "st_flags", 0) & SF_DATALESS:
+            raise OSError("an iCloud placeholder; download it first")
+        main, wal = db.file_state(path)
+        size_bytes = main[1] + (wal[1] if wal else 0)
+        # Windows does not keep the times of an open file current.
+        remember = size_bytes >= REMEMBER_FROM_BYTES and os.name == "posix"
+        listing = _remembered(path) if remember else _list(path)
+    except OSError as error:
+        yield unreadable(path, error)
+        return
+    if listing.unknown_tables:
+        names = ", ".join(listing.unknown_tables)
+        yield Trouble(path, "unknown_table", f"rows are not archived from: {names}")
+    name = os.path.basename(path)
+    row_bytes = size_bytes // max(1, sum(session[4] for session in listing.sessions))
+    for generation, stem, stamp, updated_ms, rows in listing.sessions:
+        tail, mtime_ns = f"#{generation}/{stem}", updated_ms * 1_000_000 or main[0]
+        extend = db.SessionLog(path, generation, unquote(stem, errors="surrogatepass"))
+        yield Source(
+            path + tail, name + tail, stamp, mtime_ns, rows * row_bytes, mtime_ns, None, extend
+        )
+    if stamp_of_shared := listing.shared_stamp:
+        tail = f"#{db.PROJECTS}"
+        yield Source(
+            path + tail, name + tail, stamp_of_shared, main[0], 0, extend=db.ProjectLog(path)
+        )
+
+
+def _remembered(path: str) -> _Listing:
+    """The listing, from the user's cache folder if nothing has been committed since it was made."""
+    from platformdirs import user_cache_dir
+
+    memo = Path(user_cache_dir("hindlog", appauthor=False), "opencode", _digest(path) + ".json")
+    main, wal = state = db.file_state(path)
+    key = f"{_MEMO_FORMAT}:{state}"
+    with suppress(OSError, ValueError, TypeError):
+        saved_key, *fields = orjson.loads(memo.read_bytes())
+        if saved_key == key:
+            return _Listing(*fields)
+    settled = time.time_ns() - max(main[0], wal[0] if wal else 0) > SETTLE_NS
+    listing = _list(path)
+    # A torn or unwritten memo only costs the next run some time.
+    with suppress(OSError):
+        if settled and db.file_state(path) == state:
+            memo.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            memo.write_bytes(orjson.dumps([key, *listing]))
+    return listing
+
+
+def _list(path: str) -> _Listing:
+    sessions = []
+    with db.reading(path) as database:
+        held: dict[str, dict[str, _Tally]] = defaultdict(dict)
+        for table in (*db.SESSION_TABLES, "event_sequence"):
+            for owner, tally in _tallies(database, table):
+                if isinstance(owner, RawText):
+                    owner = owner.decode(errors="surrogateescape")
+                if isinstance(owner, str):
+                    held[owner][table] = tally
+        has_v2 = "session_v2" in database.tables
+        for session_id, tallies in held.items():
+            for generation in _generations(tallies, has_v2):
+                tables = (*database.tables_of(generation), "event_sequence")
+                own = [tallies[table] for table in tables if table in tallies]
+                times = [t.updated for t in own if type(t.updated) is int]
+                updated_ms = max((ms for ms in times if 0 < ms < _LAST_MS), default=0)
+                stamp = _digest("".join(tally.fingerprint for tally in own))
+                rows = sum(tally.rows for tally in own)
+                sessions.append((generation, file_stem(session_id), stamp, updated_ms, rows))
+        shared = "".join(_digest(repr(state)) for state in database.shared_states())
+        unknown = [table for table in database.tables if _is_drift(database, table)]
+    return _Listing(sorted(sessions), _digest(shared) if shared else None, unknown)
+
+
+def _generations(tallies: dict[str, _Tally], has_v2: bool) -> list[str]:
+    in_1 = any(table in tallies for table in db.TABLES_1)
+    in_2 = any(table in tallies for table in ("session_v2", *db.TABLES_2))
+    if has_v2:
+        in_1 = in_1 or "session" in tallies
+    elif in_1:
+        in_2 = False
+    if not in_1 and not in_2:
+        in_1 = "session" in tallies or "todo" in tallies
+    return [SQLITE_1] * in_1 + [SQLITE_2] * in_2
+
+
+def _tallies(database: db.Database, table: str) -> Iterator[tuple[object, _Tally]]:
+    columns = database.columns(table)
+    owner = database.owner_column(table)
+    if table == "event_sequence" and {"aggregate_id", "seq"} <= {*columns}:
+        for session_id, seq in database.execute("SELECT aggregate_id, seq FROM event_sequence"):
+            yield session_id, _Tally(f"seq {seq!r}", 0, None)
+    elif owner == "id":
+        updated = "time_updated" if "time_updated" in columns else "NULL"
+        for row in database.execute(f"SELECT id, {updated}, * FROM {table}"):
+            yield row[0], _Tally(_digest(repr(row)), 1, row[1])
+    elif owner:
+        updated = "time_updated" if "time_updated" in columns else "0"
+        # The remainder keeps the sum exact and clear of overflow.
+        query = f"""
+            SELECT session_id, count(*), max({updated}), sum({updated} % 2147483647)
+            FROM {table} GROUP BY session_id
+        """
+        for row in database.execute(query):
+            yield row[0], _Tally(f"{table} {row[1:]}", row[1], row[2])
+
+
+def _is_drift(database: db.Database, table: str) -> bool:
+    if table in _KNOWN_TABLES or table.startswith("sqlite_"):
+        return False
+    if table in db.SESSION_TABLES and database.owner_column(table):
+        return False
+    try:
+        return bool(database.execute(f"SELECT 1 FROM {db.quoted(table)}").fetchone())
+    except sqlite3.OperationalError:  # A virtual table whose module is not loaded.
+        return True
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
