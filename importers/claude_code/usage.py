@@ -1,0 +1,124 @@
+"""Token counts: one row per response, however many lines repeat it."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from hindlog.importers.jsonl import Json
+from hindlog.importers.rows import At, Rows, Session
+from hindlog.importers.values import as_dict, as_int, as_list, as_ms, as_text
+from hindlog.store.versions import Archived
+
+Counts = tuple[int | None, ...]
+
+_MAX_OPEN = 10_000
+# Tokens spent inside a response that its own totals leave out, and what they were for.
+_NESTED = {"advisor_message": "turn", "compaction": "compaction"}
+
+
+def counts_of(usage: Json) -> Counts:
+    get = usage.get
+    return (
+        as_int(get("input_tokens")),
+        as_int(get("output_tokens")),
+        as_int(get("cache_read_input_tokens")),
+        as_int(get("cache_creation_input_tokens")),
+        as_int(as_dict(get("cache_creation")).get("ephemeral_1h_input_tokens")),
+        as_int(as_dict(get("output_tokens_details")).get("thinking_tokens")),
+    )
+
+
+class Response:
+    __slots__ = ("at", "counts", "final", "model", "nested", "purpose", "response_id", "session")
+
+    def __init__(
+        self, session: Session, at: At, response_id: str | None, model: str | None, purpose: str
+    ) -> None:
+        self.session = session
+        self.at = at
+        self.response_id = response_id
+        self.model = model
+        self.purpose = purpose
+        self.counts: Counts = ()
+        self.nested: list[Json] = []
+        self.final = False
+
+    def update(self, usage: Json, final: bool) -> None:
+        """Take each field's maximum: a line may hold the opening count or the closing one."""
+        counts = counts_of(usage)
+        if self.counts and counts != self.counts:
+            counts = tuple(
+                new if old is None or (new is not None and new > old) else old
+                for old, new in zip(self.counts, counts, strict=True)
+            )
+        self.counts = counts
+        self.final = self.final or final
+        if steps := usage.get("iterations"):
+            steps = [s for s in map(as_dict, as_list(steps)) if as_text(s.get("type")) in _NESTED]
+            self.nested = max(steps, self.nested, key=len)
+
+    def write(self) -> None:
+        self._write(self.response_id, self.model, self.purpose, self.counts, self.final)
+        for n, step in enumerate(self.nested, 1):
+            model = as_text(step.get("model")) or self.model
+            response_id = self.response_id and f"{self.response_id}:{n}"
+            self._write(response_id, model, _NESTED[step["type"]], counts_of(step), True)
+
+    def _write(
+        self, response_id: str | None, model: str | None, purpose: str, counts: Counts, final: bool
+    ) -> None:
+        self.session.usage(
+            self.at,
+            response_id,
+            model,
+            input_tokens=counts[0],
+            output_tokens=counts[1],
+            cache_read_tokens=counts[2],
+            cache_write_tokens=counts[3],
+            cache_write_1h_tokens=counts[4],
+            reasoning_tokens=counts[5],
+            purpose=purpose,
+            output_is_lower_bound=not final,
+        )
+
+
+class Responses:
+    """A family's latest responses, which further lines may still add to."""
+
+    def __init__(self) -> None:
+        self.open: dict[tuple[str, str], Response] = {}
+
+    def add(self, key: tuple[str, str], response: Response) -> None:
+        if len(self.open) >= _MAX_OPEN:
+            self.close(_MAX_OPEN // 2)
+        self.open[key] = response
+
+    def close(self, count: int | None = None) -> None:
+        for key in list(islice(self.open, count)):
+            self.open.pop(key).write()
+
+
+class SideCall(NamedTuple):
+    """A request that the client made by itself, to compact the history say."""
+
+    ts: int | None
+    sha256: str
+    offset: int
+    request_id: str
+    model: str | None
+    purpose: str
+    usage: Json
+
+
+def side_calls(file: Archived, out: Rows) -> Iterator[SideCall]:
+    """Read `subagents/model-calls/calls.jsonl.record`."""
+    model = None
+    for offset, record in out.records(file):
+        call = as_dict(record.get("attachment"))
+        came = as_dict(call.get("came"))
+        model = as_text((came or as_dict(call.get("sent"))).get("model")) or model
+        request_id = as_text(came.get("requestId")) or as_text(record.get("uuid"))
+        if request_id and (usage := as_dict(came.get("usage"))):
+            purpose = "compaction" if "compact" in (as_text(call.get("source")) or "") else "turn"
+            ts = as_ms(record.get("timestamp"))
+            yield SideCall(ts, file.version.sha256, offset, request_id, model, purpose, usage)
