@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from hindlog.importers.rows import Rows
 
 _DATABASES = "opencode*.db"
+_BESIDE = ("auth.json", "log", "snapshot", "storage")
 _SPILL = re.compile(r"tool-output/tool_[^/]+|shell/[^/]+/sh_[^/]+\.out")
 _OF_SESSION = re.compile(r"storage/(?:session_diff|todo)/([^/]+)\.json")
 
@@ -44,7 +45,10 @@ class OpenCode(Importer):
     def is_root(self, folder: Path) -> bool:
         from hindlog.importers.opencode.tree import is_storage
 
-        marks = (_DATABASES, "tool-output/tool_*", "project/*/storage/session/info")
+        marks = ["tool-output/tool_*", "shell/*/sh_*.out", "project/*/storage/session/info"]
+        # A database among other loose files does not make their folder OpenCode's.
+        if folder.name == "opencode" or any(os.path.exists(folder / name) for name in _BESIDE):
+            marks.append(_DATABASES)
         return (
             any(next(folder.glob(mark), None) for mark in marks)
             or is_storage(folder / "storage")

@@ -79,8 +79,7 @@ class Client:
         )
 
     def _run(self, arguments: list[str], cwd: str | None) -> subprocess.CompletedProcess[str]:
-        # A target's `env` is empty for another user's home, but the client still needs a PATH.
-        env = {**os.environ, **self._target.env, **self._set, **({"PWD": cwd} if cwd else {})}
+        env = {**self._target.env, **self._set, **({"PWD": cwd} if cwd else {})}
         executable = shutil.which("opencode", path=env.get("PATH"))
         if not executable:
             raise HindlogError("There is no opencode on PATH. Install it and run again.")

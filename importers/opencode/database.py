@@ -12,7 +12,6 @@ from hindlog.importers.opencode import log
 from hindlog.importers.opencode.names import (
     RESTORED,
     SQLITE_1,
-    SQLITE_2,
     Origin,
     file_stem,
 )
@@ -126,27 +125,17 @@ class Database:
 class SessionLog:
     """The `extend` of one session in a database."""
 
-    def __init__(self, path: str, generation: str, session_id: str) -> None:
-        self.path, self.generation, self.session_id = path, generation, session_id
+    def __init__(self, path: str, origin: Origin) -> None:
+        self.path, self.origin = path, origin
 
     def __call__(self, previous: BinaryIO | None) -> Iterator[bytes]:
+        generation, session_id = self.origin[:2]
         with reading(self.path) as database:
-            states = database.session_states(self.generation, self.session_id)
-            yield from log.extend(previous, log.header(self.generation, self.session_id), states)
+            states = database.session_states(generation, session_id)
+            yield from log.extend(previous, log.header(generation, session_id), states)
 
     def identity(self) -> Identity:
-        with reading(self.path) as database:
-            is_v2 = self.generation == SQLITE_2 and "session_v2" in database.tables
-            table = "session_v2" if is_v2 else "session"
-            raw_id = self.session_id.encode(errors="surrogateescape")
-            found = []
-            if database.owner_column(table):
-                found = list(database.states(table, f"id = {_ID}", id=raw_id))
-        row = found[0].row if found else {}
-        origin = Origin(
-            self.generation, self.session_id, row.get("parent_id"), row.get("directory")
-        )
-        return origin.identity()
+        return self.origin.identity()
 
 
 class ProjectLog:

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ import orjson
 from hindlog.importers.base import Source, Trouble
 from hindlog.importers.opencode import database as db
 from hindlog.importers.opencode.log import RawText
-from hindlog.importers.opencode.names import SQLITE_1, SQLITE_2, file_stem
+from hindlog.importers.opencode.names import SQLITE_1, SQLITE_2, Origin, clean, file_stem
 from hindlog.importers.sources import SF_DATALESS, unreadable
 
 # Stamping reads a page for nearly every row. From this size on, the listing is remembered for as
@@ -43,13 +43,18 @@ class _Tally(NamedTuple):
     fingerprint: str
     rows: int
     updated: object
+    parent_id: str | None = None
+    cwd: str | None = None
 
 
 class _Listing(NamedTuple):
-    sessions: list[tuple[str, str, str, int, int]]
-    """Generation, id as a file stem, stamp, time of the last change in ms, number of rows."""
+    """Plain values, so that it can be remembered as JSON."""
+
+    sessions: list[tuple[str, str, str, int, int, str | None, str | None]]
+    """Generation, id as a file stem, stamp, last change in ms, number of rows, parent, cwd."""
     shared_stamp: str | None
     unknown_tables: list[str]
+    damage: list[str]
 
 
 def scan(path: str) -> Iterator[Source | Trouble]:
@@ -64,14 +69,17 @@ def scan(path: str) -> Iterator[Source | Trouble]:
     except OSError as error:
         yield unreadable(path, error)
         return
+    if listing.damage:
+        yield Trouble(path, "unreadable", f"{listing.damage[0]}; only whole sessions are saved")
     if listing.unknown_tables:
         names = ", ".join(listing.unknown_tables)
         yield Trouble(path, "unknown_table", f"rows are not archived from: {names}")
     name = os.path.basename(path)
     row_bytes = size_bytes // max(1, sum(session[4] for session in listing.sessions))
-    for generation, stem, stamp, updated_ms, rows in listing.sessions:
+    for generation, stem, stamp, updated_ms, rows, parent_id, cwd in listing.sessions:
         tail, mtime_ns = f"#{generation}/{stem}", updated_ms * 1_000_000 or main[0]
-        extend = db.SessionLog(path, generation, unquote(stem, errors="surrogatepass"))
+        origin = Origin(generation, unquote(stem, errors="surrogatepass"), parent_id, cwd)
+        extend = db.SessionLog(path, origin)
         yield Source(
             path + tail, name + tail, stamp, mtime_ns, rows * row_bytes, mtime_ns, None, extend
         )
@@ -104,28 +112,46 @@ def _remembered(path: str) -> _Listing:
 
 
 def _list(path: str) -> _Listing:
-    sessions = []
+    damage: list[str] = []
+
+    @contextmanager
+    def despite_damage() -> Iterator[None]:
+        """A bad page must not cost the sessions that lie on other pages."""
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_CORRUPT:
+                raise
+            damage.append(str(error))
+
+    held: dict[str, dict[str, _Tally]] = defaultdict(dict)
+    shared, unknown = "", []
     with db.reading(path) as database:
-        held: dict[str, dict[str, _Tally]] = defaultdict(dict)
         for table in (*db.SESSION_TABLES, "event_sequence"):
-            for owner, tally in _tallies(database, table):
-                if isinstance(owner, RawText):
-                    owner = owner.decode(errors="surrogateescape")
-                if isinstance(owner, str):
-                    held[owner][table] = tally
-        has_v2 = "session_v2" in database.tables
-        for session_id, tallies in held.items():
-            for generation in _generations(tallies, has_v2):
-                tables = (*database.tables_of(generation), "event_sequence")
-                own = [tallies[table] for table in tables if table in tallies]
-                times = [t.updated for t in own if type(t.updated) is int]
-                updated_ms = max((ms for ms in times if 0 < ms < _LAST_MS), default=0)
-                stamp = _digest("".join(tally.fingerprint for tally in own))
-                rows = sum(tally.rows for tally in own)
-                sessions.append((generation, file_stem(session_id), stamp, updated_ms, rows))
-        shared = "".join(_digest(repr(state)) for state in database.shared_states())
-        unknown = [table for table in database.tables if _is_drift(database, table)]
-    return _Listing(sorted(sessions), _digest(shared) if shared else None, unknown)
+            with despite_damage():
+                for owner, tally in _tallies(database, table):
+                    if isinstance(owner, RawText):
+                        owner = owner.decode(errors="surrogateescape")
+                    if isinstance(owner, str):
+                        held[owner][table] = tally
+        with despite_damage():
+            shared = "".join(_digest(repr(state)) for state in database.shared_states())
+        with despite_damage():
+            unknown = [table for table in database.tables if _is_drift(database, table)]
+    # Tallies that stopped short miss changes, so then any change to the files moves every stamp.
+    salt = repr(db.file_state(path)) if damage else ""
+    sessions = []
+    for session_id, tallies in sorted(held.items()):
+        for generation in _generations(tallies, "session_v2" in database.tables):
+            tables = (*database.tables_of(generation), "event_sequence")
+            own = [tallies[table] for table in tables if table in tallies]
+            times = [t.updated for t in own if type(t.updated) is int]
+            updated_ms = max((ms for ms in times if 0 < ms < _LAST_MS), default=0)
+            stamp = _digest(salt + "".join(tally.fingerprint for tally in own))
+            rows = sum(tally.rows for tally in own)
+            facts = (stamp, updated_ms, rows, own[0].parent_id, own[0].cwd)
+            sessions.append((generation, file_stem(session_id), *facts))
+    return _Listing(sessions, _digest(shared) if shared else None, unknown, damage)
 
 
 def _generations(tallies: dict[str, _Tally], has_v2: bool) -> list[str]:
@@ -147,9 +173,10 @@ def _tallies(database: db.Database, table: str) -> Iterator[tuple[object, _Tally
         for session_id, seq in database.execute("SELECT aggregate_id, seq FROM event_sequence"):
             yield session_id, _Tally(f"seq {seq!r}", 0, None)
     elif owner == "id":
-        updated = "time_updated" if "time_updated" in columns else "NULL"
-        for row in database.execute(f"SELECT id, {updated}, * FROM {table}"):
-            yield row[0], _Tally(_digest(repr(row)), 1, row[1])
+        wanted = ("time_updated", "parent_id", "directory")
+        facts = ", ".join(column if column in columns else "NULL" for column in wanted)
+        for row in database.execute(f"SELECT id, {facts}, * FROM {table}"):
+            yield row[0], _Tally(_digest(repr(row)), 1, row[1], clean(row[2]), clean(row[3]))
     elif owner:
         updated = "time_updated" if "time_updated" in columns else "0"
         # The remainder keeps the sum exact and clear of overflow.

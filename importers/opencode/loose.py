@@ -31,8 +31,9 @@ def recognise(file: Source, head: bytes) -> Iterable[Source | Trouble] | None:
         return [file]
     if file.path.endswith(("-wal", "-shm")):
         with suppress(OSError), database.reading(file.path[:-4], leave_no_trace=True) as found:
-            detail = f"part of a database; archive {file.path[:-4]}"
-            return [Trouble(file.path, "not_a_file", detail)] if found.is_opencode() else None
+            if found.is_opencode():
+                # They stand for their database, whose troubles are told when it is met itself.
+                return (each for each in listing.scan(file.path[:-4]) if isinstance(each, Source))
     # Without its NULs and byte order mark, UTF-16 from a PowerShell redirect matches too.
     if _EXPORT.match(head[:1000].replace(b"\0", b"")):
         with open_source(file) as stream:

@@ -1,5 +1,6 @@
 """The generations of OpenCode's store, and the names and slots that their sessions get."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -17,6 +18,8 @@ EXPORTS = (EXPORT_1, EXPORT_2)
 
 RESTORED = "restored"
 """The folder, under OpenCode's own, for what has no place there: row logs and exports."""
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Origin(NamedTuple):
@@ -66,4 +69,4 @@ def clean(value: object) -> str | None:
     """Text that a table can hold, or None."""
     if type(value) is not str or not value:
         return None
-    return "".join("\ufffd" if "\ud800" <= char <= "\udfff" else char for char in value)
+    return _SURROGATE.sub("\ufffd", value)

@@ -15,7 +15,7 @@ from hindlog.importers.opencode.names import TREE_A, TREE_B, Origin, file_stem
 from hindlog.importers.sources import unreadable, walk
 
 _A = r"project/[^/]+/storage/session"
-_SESSION, _MESSAGE, _ID = (f"(?P<{name}>[^/]+)" for name in ("session", "message", "id"))
+_SESSION, _MESSAGE, _ID = (rf"(?P<{name}>(?!\.\.?/)[^/]+)" for name in ("session", "message", "id"))
 _PLACES = [
     (table, re.compile(pattern + r"\.json"))
     for table, pattern in (
