@@ -1,0 +1,188 @@
+"""The record of this machine's runs. Every run imports it, so it stays light.
+
+It is kept without the archive's lock, because a run that is refused the lock is recorded too, and
+without syncing, because losing a line costs nothing. Readers pass over whatever they cannot parse.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from hindlog.store import disk
+from hindlog.store.archive import Archive
+from hindlog.store.errors import ArchiveBusy, HindlogError
+from hindlog.store.hosts import this_host
+
+if TYPE_CHECKING:
+    from hindlog.jobs.archive import ArchiveReport
+
+OK, PARTIAL, FAILED, BUSY = "ok", "partial", "failed", "busy"
+INTERRUPTED, UNFINISHED = "interrupted", "unfinished"
+
+TRIGGER_VARIABLE = "HINDLOG_TRIGGER"
+"""Set by an installed schedule, so that its runs can be told from those started by hand."""
+MANUAL, SCHEDULE, SESSION_END = "manual", "schedule", "session-end"
+
+DAY_NS = 86_400 * 10**9
+STALE_NS = 3 * DAY_NS
+
+_COMMANDS = ("sync", "archive")
+_LOGS = ("runs.1.jsonl", "runs.jsonl")
+_MAX_LOG_BYTES = 128 << 10
+_MAX_DETAIL_CHARS = 500
+
+
+class Run(NamedTuple):
+    command: str
+    trigger: str
+    started_ns: int
+    whole: bool
+    """Whether it looked at every agent, and not only at given paths."""
+    outcome: str = UNFINISHED
+    """UNFINISHED stays if the process is still at work, or was killed."""
+    detail: str = ""
+    duration_ms: int = 0
+    new_bytes: int = 0
+    stored_bytes: int = 0
+
+
+class Recorder:
+    """Lets the caller say how a run that raised nothing went."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.saved_all = False
+
+    def note(self, report: ArchiveReport, *, shortfall: str | None = None) -> None:
+        """`shortfall` is what else was left undone, such as links when the forge did not answer.
+
+        That makes the run partial, but it still counts as good: every transcript was saved.
+        """
+        unread = [f"{t.path}: {t.detail}" for t in report.troubles if t.kind == "unreadable"]
+        causes = [*unread, *report.damage, *filter(None, [shortfall])]
+        more = f" (and {len(causes) - 1} more)" if len(causes) > 1 else ""
+        self.saved_all = not report.partial
+        self.run = self.run._replace(
+            outcome=PARTIAL if causes else OK,
+            detail=causes[0] + more if causes else "",
+            new_bytes=report.new_bytes,
+            stored_bytes=report.stored_bytes,
+        )
+
+
+@contextmanager
+def recorded(
+    archive: Archive, command: str, *, whole: bool = True, trigger: str | None = None
+) -> Iterator[Recorder]:
+    """Record the run inside, however it ends. A failure to record is never raised.
+
+    Wrap the job alone: any exception that passes through, an exit too, counts as its failure.
+    """
+    trigger = trigger or os.environ.get(TRIGGER_VARIABLE, "")[:40] or MANUAL
+    recorder = Recorder(Run(command, trigger, time.time_ns(), whole))
+    started = time.monotonic()
+    _append(archive, recorder.run)
+    try:
+        yield recorder
+        if recorder.run.outcome == UNFINISHED:
+            recorder.run, recorder.saved_all = recorder.run._replace(outcome=OK), True
+    except BaseException as error:
+        outcome = FAILED if isinstance(error, Exception) else INTERRUPTED
+        recorder.saved_all = False
+        recorder.run = recorder.run._replace(
+            outcome=BUSY if isinstance(error, ArchiveBusy) else outcome,
+            detail=str(error) if isinstance(error, HindlogError | OSError) else repr(error),
+        )
+        raise
+    finally:
+        run = recorder.run._replace(
+            detail=recorder.run.detail[:_MAX_DETAIL_CHARS],
+            duration_ms=round((time.monotonic() - started) * 1000),
+        )
+        _append(archive, run, good=whole and recorder.saved_all)
+
+
+def recent_runs(archive: Archive) -> list[Run]:
+    """This machine's runs, as far back as the log goes, oldest first."""
+    folder = _folder(archive)
+    runs = [run for name in _LOGS if folder for run in _read(folder / name)]
+    return list({(run.started_ns, run.command): run for run in runs}.values())
+
+
+def last_good_run(archive: Archive, command: str | None = None) -> Run | None:
+    """The latest run that looked at every agent and saved all it found, however long ago."""
+    folder = _folder(archive)
+    names = [_good_name(each) for each in ([command] if command else _COMMANDS)]
+    runs = [run for name in names if folder for run in _read(folder / name)]
+    return max(runs, key=lambda run: run.started_ns, default=None)
+
+
+def stale_warning(archive: Archive) -> str | None:
+    """A line for the terminal if this machine has saved to the archive before, but not lately."""
+    good = last_good_run(archive)
+    since = good or next((run for run in recent_runs(archive) if run.whole), None)
+    if not since or (age_ns := time.time_ns() - since.started_ns) <= STALE_NS:
+        return None
+    days = age_ns // DAY_NS
+    what = f"The last good run was {days} days ago" if good else f"No good run in {days} days"
+    return f"{what}. Run `hindlog sync`, or see `hindlog status`."
+
+
+def _good_name(command: str) -> str:
+    return f"last-good-{command}.json"
+
+
+def _folder(archive: Archive) -> Path | None:
+    try:
+        host = this_host(create=False)
+    except HindlogError:
+        return None
+    return archive.path / "local" / host if host else None
+
+
+def _append(archive: Archive, run: Run, *, good: bool = False) -> None:
+    with suppress(OSError, HindlogError):
+        if not archive.exists():  # a mistyped or unmounted folder must stay as it is
+            return
+        folder = archive.path / "local" / archive.host
+        disk.make_folder(folder)
+        older, log = (folder / name for name in _LOGS)
+        line = json.dumps(run._asdict()).encode() + b"\n"
+        with open(log, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            size_bytes = file.seek(0, os.SEEK_END)
+            file.seek(max(0, size_bytes - 1))
+            torn = file.read(1) not in (b"", b"\n")
+            file.write(b"\n" * torn + line)
+        if good:
+            _replace(folder / _good_name(run.command), line)
+        if size_bytes > _MAX_LOG_BYTES:
+            os.replace(log, older)
+
+
+def _replace(path: Path, line: bytes) -> None:
+    # Not `disk.write_file`: on macOS its two barriers would be much of an idle run.
+    temporary = path.with_name(f".{path.name}.tmp")
+    temporary.unlink(missing_ok=True)
+    with disk.create(temporary) as file:
+        file.write(line)
+    os.replace(temporary, path)
+
+
+def _read(path: Path) -> Iterator[Run]:
+    try:
+        lines = path.read_bytes().split(b"\n")
+    except OSError:
+        return
+    model = Run("", "", 0, False)
+    for line in filter(None, lines):
+        with suppress(ValueError, KeyError, TypeError):
+            fields = json.loads(line)
+            run = Run._make(fields[name] for name in Run._fields)
+            if list(map(type, run)) == list(map(type, model)) and 0 <= run.started_ns < 1 << 63:
+                yield run
