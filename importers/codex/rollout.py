@@ -130,7 +130,9 @@ class Rollout:
         self._thread.session.cwd = self._thread.session.cwd or self._cwd
 
     def _turn_started(self, spot: Spot, body: Json) -> None:
-        self._release()
+        # Migration puts the turns that it makes up between a prompt and the event that confirms it.
+        if self._timeline.turn_id:
+            self._release()
         self._tokens.flush()
         self._tokens.turn_has_records = False
         self._timeline.enter_turn(as_text(body.get("turn_id")))

@@ -60,7 +60,7 @@ class Timeline:
         self.origin = thread.header.forked_from
         """The earliest ancestor that the file names."""
         self.copied = False
-        self._turn_id: str | None = None
+        self.turn_id: str | None = None
         self._chain = ""
         self._turns: list[tuple[int, int, str]] = []  # first place, ordinal, chain before it
         self._waiting: list[tuple[Spot, str, str]] = []
@@ -72,10 +72,10 @@ class Timeline:
         """Follow the client's turn id, if it is one that no other turn anywhere has."""
         if turn_id and not _UUID7.fullmatch(turn_id):
             turn_id = None
-        if turn_id != self._turn_id:
-            if self._turn_id:
+        if turn_id != self.turn_id:
+            if self.turn_id:
                 self.flush()
-            self._turn_id = turn_id
+            self.turn_id = turn_id
             # Both ids start with their time of creation.
             older = bool(turn_id and turn_id[:13] < self.session.session_id[:13])
             self.copied = older and bool(self.thread.header.forked_from)
@@ -117,7 +117,7 @@ class Timeline:
         content = digest(content)
         if self._waiting:
             self.flush(content if from_model else "")
-        if from_model and not self._turn_id:
+        if from_model and not self.turn_id:
             self._chain = digest(self._chain + content)
         record_id = self._name(spot, kind, content)
         at = self._reserve(spot, record_id, kind + content, content if from_model else "")
@@ -149,8 +149,8 @@ class Timeline:
         if self.inherited or not self.thread.seen.add(record_id):
             return None
         key = alias = None
-        if self._turn_id:
-            key = f"{self._turn_id}:{content}"
+        if self.turn_id:
+            key = f"{self.turn_id}:{content}"
         elif not self.thread.header.bare:
             # Its own forks name this thread; it shares its ancestors' history under their name.
             story = f"{self._chain}:{content}:{answer}"
