@@ -1,0 +1,31 @@
+"""Lines as the matcher compares them: without what a formatter would change."""
+
+_FORMATTING = str.maketrans("'`", '""', " \t\r\f\v\u00a0\ufeff,;")
+_MIN_LENGTH = 3
+_FULL_LENGTH = 40
+
+
+def normalise(line: str) -> str:
+    """The line without spaces, commas and semicolons, and with one kind of quote.
+
+    Empty if too little is left to tell who wrote it, as with a closing brace.
+    """
+    text = line.translate(_FORMATTING)
+    return text if len(text) >= _MIN_LENGTH else ""
+
+
+def normalise_all(text: str | None) -> list[str]:
+    """`normalise` for each line of a text, without the empty results."""
+    if not text:
+        return []
+    return [line for line in text.translate(_FORMATTING).split("\n") if len(line) >= _MIN_LENGTH]
+
+
+def squeeze(text: str) -> str:
+    """A whole text as one normalised line, in which lines are found however they were wrapped."""
+    return text.translate(_FORMATTING).replace("\n", "")
+
+
+def weight(line: str) -> float:
+    """How much a normalised line says about its writer, from 0 to 1: short ones recur by chance."""
+    return min(len(line), _FULL_LENGTH) / _FULL_LENGTH
