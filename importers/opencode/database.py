@@ -24,7 +24,6 @@ SESSION_TABLES = ("session", "session_v2", *TABLES_1, *TABLES_2, "todo")
 BUSY_SECONDS = 5.0
 
 _ID = "CAST(:id AS TEXT)"
-_NOT_TEXT = "{0} IS NULL OR {0} < '' OR {0} >= x''"
 # Only an undo or a deletion leaves anything in `event` that the other tables lack. Ranges on
 # `type` take in its version suffix and can use the index.
 _ANY_REMOVAL = f"""
@@ -107,7 +106,10 @@ class Database:
             yield from self.states("project", "1")
         for table in SESSION_TABLES:
             if column := self.owner_column(table):
-                yield from self.states(table, _NOT_TEXT.format(column))
+                where = f"typeof({column}) != 'text'"
+                # Asked first, as an index can answer that without reading every row.
+                if self.execute(f"SELECT 1 FROM {table} WHERE {where}").fetchone():
+                    yield from self.states(table, where)
         if self.has_blobs():
             where = "NOT EXISTS (SELECT 1 FROM blob_ref WHERE blob_ref.hash = blob.hash)"
             yield from self.states("blob", where)

@@ -23,7 +23,8 @@ from hindlog.importers.values import as_dict, as_list, as_text
 from hindlog.store.frames import as_stream
 from hindlog.store.versions import Archived
 
-_SPILL_ID = re.compile(rb'[/\\"]((?:tool|sh)_[0-9A-Za-z]+)')
+# Two patterns that start with fixed text search several times faster than one that does not.
+_SPILL_IDS = (re.compile(rb"tool_[0-9A-Za-z]+"), re.compile(rb"sh_[0-9A-Za-z]+"))
 
 
 class _Import(NamedTuple):
@@ -51,7 +52,8 @@ def plan_family(family: Family, target: Target) -> RestorePlan:
             files.append(Placement(newest.name, partial(_open_export, newest.file), generated=True))
         for file in copies:
             with file.open() as stream:
-                spill_ids.update(found for text in stream for found in _SPILL_ID.findall(text))
+                for text in stream:
+                    spill_ids.update(*(pattern.findall(text) for pattern in _SPILL_IDS))
     for spill_id in sorted(spill_ids):
         for spill in family.lookup(spill_slot(spill_id.decode()))[-1:]:
             files.append(Placement(spill.version.name, spill.open))
