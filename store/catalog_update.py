@@ -9,6 +9,8 @@ from hindlog.store import catalog_layout as layout
 from hindlog.store.records import Tombstone, TroubleRecord
 from hindlog.store.versions import Version
 
+PARENT_LINKS = "SELECT DISTINCT parent_id, session_id FROM versions WHERE parent_id IS NOT NULL"
+
 
 class Update:
     """One batch of records. The caller commits."""
@@ -88,21 +90,26 @@ class Update:
             self._db.execute(change, (*owners[0], *key))
 
     def _hide(self, tombstones: list[Tombstone], is_present: Callable[[Version], bool]) -> None:
-        forgotten = forgotten_sessions(self._db, tombstones)
         hidden: dict[int, str] = {}
-        for session_id in forgotten:
+        for holder in forgotten_sessions(self._db, tombstones):
             rows = "SELECT rowid, holder FROM versions WHERE holder = ?"
-            hidden.update(self._db.execute(rows, (session_id,)))
+            hidden.update(self._db.execute(rows, (holder,)))
+        in_force = {stone for stones in standing(tombstones).values() for stone in stones}
         for tombstone in tombstones:
-            active = not forgotten.isdisjoint(tombstone.session_ids)
+            active = tombstone in in_force
             for sha256 in tombstone.contents:
                 for rowid, *row in self._db.execute(
                     f"""SELECT rowid, {layout.VERSION_COLUMNS} FROM versions
                     WHERE content_mark = ? AND sha256 = ?""",
                     (layout.mark(sha256), bytes.fromhex(sha256)),
                 ).fetchall():
+                    if rowid in hidden:
+                        continue
                     version = layout.unpack_version(tuple(row))
-                    if (active and not version.session_id) or not is_present(version):
+                    # What was archived again after an undo is not erased: its loss is damage.
+                    if (active and holds_shared_lines(version)) or (
+                        version.archived_ns <= tombstone.at_ns and not is_present(version)
+                    ):
                         hidden[rowid] = layout.holder_of(version)
         before = dict(self._db.execute("SELECT rowid, holder FROM versions WHERE hidden"))
         for rowid in hidden.keys() ^ before.keys():
@@ -121,18 +128,37 @@ def read_tombstones(db: sqlite3.Connection) -> list[Tombstone]:
     return sorted(found, key=lambda tombstone: (tombstone.at_ns, not tombstone.undo))
 
 
+def holds_shared_lines(version: Version) -> bool:
+    """Only such a version is hidden by its content: any other file may equal one that stays."""
+    return not version.session_id and version.name.endswith(".jsonl") and version.size_bytes > 0
+
+
+def standing(tombstones: Iterable[Tombstone]) -> dict[str, list[Tombstone]]:
+    """For each name, its `forget` records since its last undo. Give them oldest first."""
+    found: dict[str, list[Tombstone]] = {}
+    for stone in tombstones:
+        for name in stone.session_ids:
+            if stone.undo:
+                found.pop(name, None)
+            else:
+                found.setdefault(name, []).append(stone)
+    return found
+
+
 def forgotten_sessions(db: sqlite3.Connection, tombstones: Iterable[Tombstone]) -> set[str]:
-    """The sessions whose latest tombstone is no undo, and their subagents."""
-    latest = {name: not stone.undo for stone in tombstones for name in stone.session_ids}
-    pending = [name for name, active in latest.items() if active]
+    """The holders whose latest tombstone is no undo, and their subagents."""
+    names = standing(tombstones)
+    return with_descendants(names, db.execute(PARENT_LINKS)) if names else set()
+
+
+def with_descendants(names: Iterable[str], links: Iterable[tuple[str, str]]) -> set[str]:
+    """`links` are pairs of parent and child, and may form cycles."""
     children = defaultdict(list)
-    if pending:
-        links = "SELECT DISTINCT parent_id, session_id FROM versions WHERE parent_id IS NOT NULL"
-        for parent, child in db.execute(links):
-            children[parent].append(child)
-    forgotten: set[str] = set()
+    for parent, child in links:
+        children[parent].append(child)
+    pending, found = list(names), set()
     while pending:
-        if (name := pending.pop()) and name not in forgotten:
-            forgotten.add(name)
+        if (name := pending.pop()) and name not in found:
+            found.add(name)
             pending += children[name]
-    return forgotten
+    return found
