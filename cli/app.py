@@ -1,5 +1,6 @@
 """The top of the command line: global options, and commands loaded on demand."""
 
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,10 @@ import typer
 from typer.core import TyperGroup
 
 from hindlog.cli.commands import COMMANDS
+from hindlog.cli.output import warn
+from hindlog.jobs.config import open_archive
+
+_NO_STALE_WARNING = ("sync", "archive", "status", "schedule", "mcp")
 
 
 class LazyGroup(TyperGroup):
@@ -68,3 +73,8 @@ def top(
     Example: `hindlog sync`, then `hindlog ls`
     """
     ctx.obj = archive
+    if sys.stderr.isatty() and ctx.invoked_subcommand not in _NO_STALE_WARNING:
+        from hindlog.jobs.runs import stale_warning
+
+        if warning := stale_warning(open_archive(archive)):
+            warn(warning)

@@ -9,6 +9,7 @@ from hindlog.cli.archive_summary import print_summary, print_warnings
 from hindlog.cli.options import AsJson, Quiet, archive_of
 from hindlog.cli.output import print_json, progress_bar
 from hindlog.jobs.archive import archive_sources
+from hindlog.jobs.runs import recorded
 from hindlog.store.errors import EXIT_PARTIAL, HindlogError
 
 
@@ -30,8 +31,13 @@ def command(
 
     Example: `hindlog archive /Volumes/old-laptop/Users/dev`
     """
-    with progress_bar(quiet=quiet) as progress:
-        report = archive_sources(archive_of(ctx), paths or (), progress)
+    archive = archive_of(ctx)
+    with (
+        recorded(archive, "archive", whole=not paths) as run,
+        progress_bar(quiet=quiet) as progress,
+    ):
+        report = archive_sources(archive, paths or (), progress)
+        run.note(report)
     if as_json:
         print_json(report)
     elif not quiet:
