@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import ssl
 import time
 import urllib.error
@@ -24,7 +25,7 @@ _RESERVE = 0.1
 
 class RateLimited(ForgeError):
     def __init__(self, until: float) -> None:
-        self.until = int(until) + 1
+        self.until = math.ceil(until)
         when = datetime.fromtimestamp(self.until, UTC)
         super().__init__(f"the rate limit is reached until {when:%Y-%m-%d %H:%M} UTC.")
 
