@@ -110,10 +110,7 @@ def _salvage(line: bytes, tell: Callable[[str, str], None]) -> Iterator[Json]:
             continue
         try:
             value, end = decode(text, position)
-            # An object inside a torn record is followed by more of that record, not by another.
-            inner = fault and text[end : end + 1] not in ("", "{", "\0")
-            inner = inner or (fault and not found and _is_member(text, position))
-            if type(value) is not dict or inner:
+            if type(value) is not dict or (fault and not found and _is_inner(text, position, end)):
                 raise ValueError("not a JSON object")
             found.append(_mend(value))
             position = end
@@ -129,12 +126,20 @@ def _salvage(line: bytes, tell: Callable[[str, str], None]) -> Iterator[Json]:
         tell(kind, fault + (f"; whole records kept from it: {len(found)}" if found else ""))
     elif mangled:
         tell("invalid_utf8", "bytes that are not UTF-8 read as U+FFFD")
+    elif len(found) > 1:
+        tell("glued_records", f"{len(found)} records on one line; all were read")
+    elif b"\0\0" in line:
+        tell("nul_padding", "NUL bytes, as a crash leaves them; a record may be missing here")
     yield from found
 
 
-def _is_member(text: str, position: int) -> bool:
-    """Whether the object at `position` stands where a value of the torn record would."""
-    return text[max(0, position - 4) : position].rstrip().endswith(('":', "[", "},"))
+def _is_inner(text: str, start: int, end: int) -> bool:
+    """Whether an object found after a tear is a part of the torn record rather than the next one."""
+    if text[end : end + 1] not in ("", "{", "\0"):
+        return True
+    # It could be the value that the tear followed. Records carry a time, and their parts seldom do.
+    as_value = text[max(0, start - 4) : start].rstrip().endswith(('":', "[", "},"))
+    return as_value and '"timestamp"' not in text[start:end]
 
 
 def _mend(value: Any, depth: int = 0) -> Any:
