@@ -9,6 +9,7 @@ from hindlog.importers.codex.identity import Header, read_header
 from hindlog.importers.codex.rollout import Rollout
 from hindlog.importers.codex.timeline import Thread
 from hindlog.importers.rows import Rows
+from hindlog.importers.spool import Seen
 from hindlog.importers.values import as_ms, as_text
 from hindlog.store.versions import Archived
 
@@ -33,6 +34,7 @@ def read_family(family: Family, out: Rows) -> None:
         )
         first = next((header for header, _ in rollouts if header.thread_id), Header())
         thread = _thread(thread_id, first, out, has_parent=first.parent_id in threads)
+        thread.seen = Seen() if len(rollouts) > 1 else None
         calls = Calls(thread.session)
         for header, file in rollouts:
             Rollout(thread, calls, header, file, out).read(_reverted_from(header, rollouts))

@@ -251,7 +251,7 @@ class Rollout:
     def _event_id(self, spot: Spot, body: Json) -> str | None:
         """The id in an event that ends a call, unless another version has had the event."""
         call_id = as_text(body.get("call_id")) or as_text(body.get("id"))
-        is_new = self._thread.seen.add(f"event:{call_id}:{spot.ts}")
+        is_new = self._thread.is_new(f"event:{call_id}:{spot.ts}")
         return call_id if is_new and not self._timeline.inherited else None
 
     def _command_ended(self, spot: Spot, body: Json) -> None:

@@ -45,9 +45,13 @@ class Thread:
     header: Header
     has_parent: bool
     """Whether the session that spawned it is archived."""
-    seen: Seen = field(default_factory=Seen)
+    seen: Seen | None = None
+    """The records met so far. A thread of one file needs no such memory."""
     turn_starts: dict[str, int] = field(default_factory=dict)
     """The first place of each turn, by its prompt's record id."""
+
+    def is_new(self, record_id: str) -> bool:
+        return self.seen is None or self.seen.add(record_id)
 
 
 class Timeline:
@@ -146,7 +150,7 @@ class Timeline:
         return name if self._in_file.add(name) else f"{name}@{spot.offset}"
 
     def _reserve(self, spot: Spot, record_id: str, content: str, answer: str) -> At | None:
-        if self.inherited or not self.thread.seen.add(record_id):
+        if self.inherited or not self.thread.is_new(record_id):
             return None
         key = alias = None
         if self.turn_id:
