@@ -12,6 +12,9 @@ from hindlog.store.versions import Archived
 Counts = tuple[int | None, ...]
 
 _MAX_OPEN = 10_000
+# Most lines have no stop reason. The count that opens a stream covers only its first few tokens
+# (under 30 in real sessions), so a much larger one is the count that closed it.
+_MAX_OPENING_TOKENS = 100
 # Tokens spent inside a response that its own totals leave out, and what they were for.
 _NESTED = {"advisor_message": "turn", "compaction": "compaction"}
 
@@ -58,7 +61,8 @@ class Response:
             self.nested = max(steps, self.nested, key=len)
 
     def write(self) -> None:
-        self._write(self.response_id, self.model, self.purpose, self.counts, self.final)
+        final = self.final or (self.counts[1] or 0) > _MAX_OPENING_TOKENS
+        self._write(self.response_id, self.model, self.purpose, self.counts, final)
         for n, step in enumerate(self.nested, 1):
             model = as_text(step.get("model")) or self.model
             response_id = self.response_id and f"{self.response_id}:{n}"

@@ -1,0 +1,311 @@
+"""The traps in transcripts."""
+
+import copy
+import io
+import json
+
+import pytest
+from support import FIXTURES
+
+from hindlog.importers.base import Family, Source
+from hindlog.importers.claude_code import IMPORTER, calls, usage
+from hindlog.importers.rows import Rows
+from hindlog.store import schema
+from hindlog.store.versions import Archived, Version
+
+IMAGE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
+SAID = "SELECT kind, text FROM messages WHERE kind != 'reply' ORDER BY seq"
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def test_only_typed_text_is_a_prompt(hindlog, transcript):
+    session = transcript()
+    editor = "<ide_opened_file>cart.py</ide_opened_file>"
+    session.user([text(editor), text("<system-reminder>x</system-reminder>"), IMAGE, text("Why?")])
+    session.user("<local-command-caveat>Ignore.</local-command-caveat>", isMeta=True)
+    session.user("<local-command-stdout></local-command-stdout>")
+    session.user("<task-notification>done</task-notification>")
+    session.user("From a teammate", origin={"kind": "peer"})
+    session.user("[Request interrupted by user]")
+    session.user("/model")
+    session.user("/etc/hosts is wrong")
+    session.reply("Overloaded", model="<synthetic>")["isApiErrorMessage"] = True
+    session.save()
+    hindlog("archive")
+    assert hindlog.rows(SAID) == [
+        ("prompt", "Why?"),
+        ("context", editor),
+        ("context", "<task-notification>done</task-notification>"),
+        ("context", "From a teammate"),
+        ("interrupt", "[Request interrupted by user]"),
+        ("command", "/model"),
+        ("prompt", "/etc/hosts is wrong"),
+        ("error", "Overloaded"),
+    ]
+    assert hindlog.value("SELECT count(*) FROM usage") == 0
+
+
+def test_queued_prompts_count_once(hindlog, transcript):
+    session = transcript()
+
+    def queue(words, then, **fields):
+        session.note("queue-operation", operation="enqueue", content=words)
+        session.note("queue-operation", operation=then, **fields)
+
+    queue("echoed", "dequeue")
+    session.user("echoed")
+    queue("taken back", "popAll", content="taken back")
+    queue("absorbed", "remove")
+    session.reply()
+    queue("attached", "remove")
+    session.add("attachment", attachment={"type": "queued_command", "prompt": "attached"})
+    session.note("queue-operation", operation="enqueue", content="never sent")
+    session.save()
+    hindlog("archive")
+    prompts = ["echoed", "absorbed", "attached", "never sent"]
+    assert hindlog.rows(SAID) == [("prompt", prompt) for prompt in prompts]
+
+
+def test_a_response_has_its_final_counts_and_nested_ones(hindlog, transcript):
+    session = transcript()
+    session.reply("One", {"input_tokens": 5, "output_tokens": 1}, id="a", stop_reason=None)
+    advice = {"type": "advisor_message", "model": "big", "input_tokens": 7, "output_tokens": 8}
+    session.reply("Two", {"output_tokens": 30, "iterations": [{"type": "message"}, advice]}, id="a")
+    session.reply("Opening count", {"output_tokens": 2}, id="b", stop_reason=None)
+    session.reply("Closing count", {"output_tokens": 400}, id="c", stop_reason=None)
+    session.save()
+    hindlog("archive")
+    assert hindlog.rows("""SELECT response_id, model, input_tokens, output_tokens,
+        output_is_lower_bound FROM usage ORDER BY 1""") == [
+        ("a", "m", 5, 30, False),
+        ("a:1", "big", 7, 8, False),
+        ("b", "m", None, 2, True),
+        ("c", "m", None, 400, False),
+    ]
+
+
+def test_exit_codes(hindlog, transcript):
+    session = transcript()
+    reminder = "\n\n<system-reminder>\nBe careful.\n</system-reminder>\n"
+    session.finish(session.start("Bash", command="true"), "fine" + reminder)
+    session.finish(session.start("Bash", command="rm a.py"), "Exit code 2", error=True)
+    session.finish(session.start("Bash", command="grep"), returnCodeInterpretation="No matches")
+    session.finish(session.start("Bash", command="serve"), backgroundTaskId="b1")
+    session.start("Bash", command="rm b.py")
+    session.save()
+    hindlog("archive")
+    assert hindlog.rows("SELECT failed, exit_code, output FROM tool_calls ORDER BY seq") == [
+        (False, 0, "fine"),
+        (True, 2, "Exit code 2"),
+        (True, 1, ""),
+        (False, None, ""),
+        (None, None, None),
+    ]
+    assert hindlog.value("SELECT count(*) FROM edits") == 0
+
+
+def test_edits_have_the_files_real_lines(hindlog, transcript):
+    session = transcript()
+    call = session.start("Edit", file_path="a.go", old_string="one", new_string="two")
+    patch = [{"lines": [" {", "-    x := one", "+    x := two"]}]
+    session.finish(call, originalFile="{\n\t\tx := one\n", structuredPatch=patch)
+    steps = [{"old_string": "a\nb", "new_string": "a\nc"}, {"old_string": "d", "new_string": "e"}]
+    session.finish(session.start("MultiEdit", file_path="/b.py", edits=steps))
+    session.finish(session.start("Write", file_path="/c.py", content="new\n"), "Updated.")
+    session.save()
+    hindlog("archive")
+    assert hindlog.rows("SELECT path, added, removed FROM edits ORDER BY seq") == [
+        ("/home/dev/shop/a.go", "\t\tx := two", "\t\tx := one"),
+        ("/b.py", "c\ne", "b\nd"),
+        ("/c.py", "new", None),
+    ]
+
+
+@pytest.mark.parametrize("place", ["", "{}/subagents/", "{}/subagents/workflows/run/"])
+def test_a_subagent_in_a_file_and_in_progress_records_counts_once(place, hindlog, transcript):
+    parent = transcript()
+    parent.user("Go.")
+    call = parent.start("Task", prompt="Look.")
+    child = transcript(parent.id, isSidechain=True, agentId="a1")
+    child.user("Look.")
+    child.finish(child.start("Read"))
+    inner = child.start("Task", prompt="Deeper.")
+    grandchild = transcript(parent.id, isSidechain=True, agentId="a2")
+    grandchild.user("Deeper.")
+    child.finish(inner, agentId="a2")
+    for record in child.records:
+        message = record | {"uuid": parent.new_id()}
+        data = {"type": "agent_progress", "agentId": "a1", "message": message}
+        parent.add("progress", data=data, parentToolUseID=call)
+    parent.finish(call)
+    parent.save()
+    child.save(place.format(parent.id) + "agent-a1.jsonl")
+    grandchild.save(place.format(parent.id) + "agent-a2.jsonl")
+    hindlog("archive")
+    family = [parent.id, f"{parent.id}/a1", f"{parent.id}/a2"]
+    assert hindlog.column("SELECT parent_session_id FROM sessions ORDER BY session_id") == [
+        None,
+        *family[:2],
+    ]
+    assert hindlog.column("SELECT subagent_id FROM tool_calls ORDER BY ts") == [
+        family[1],
+        None,
+        family[2],
+    ]
+    assert hindlog.value("SELECT sum(output_tokens) FROM usage") == 30
+    assert hindlog.value("SELECT count(*) FROM messages WHERE kind = 'delegation'") == 2
+
+
+def test_parallel_inline_subagents_are_told_apart(hindlog, transcript):
+    parent = transcript()
+    started = {task: parent.start("Task", prompt=task) for task in ("left", "right")}
+    children = {task: transcript(parent.id, isSidechain=True) for task in ("right", "left")}
+    parent.records += [child.user(task) for task, child in children.items()]
+    parent.records += [child.reply(task) for task, child in children.items()]
+    parent.save()
+    hindlog("archive")
+    replies = hindlog.rows("SELECT text, session_id FROM messages WHERE kind = 'reply'")
+    assert dict(replies) == {task: f"{parent.id}/{call}" for task, call in started.items()}
+
+
+def test_a_warmup_is_a_session_only_if_it_spent_tokens(hindlog, transcript):
+    parent = transcript()
+    for agent_id, tokens in (("free", 0), ("paid", 9)):
+        stub = transcript(parent.id, isSidechain=True, agentId=agent_id)
+        stub.user("Warmup")
+        stub.reply(usage={"output_tokens": tokens})
+        stub.save(f"agent-{agent_id}.jsonl")
+    hindlog("archive")
+    assert hindlog.rows("SELECT session_id, title FROM sessions") == [
+        (f"{parent.id}/paid", "Warmup")
+    ]
+
+
+@pytest.mark.parametrize("style", ["1.0", "2.0", "--fork-session", "/branch"])
+def test_a_fork_keeps_only_its_own_work_whichever_is_archived_first(style, hindlog, transcript):
+    fork, parent = transcript(), transcript()  # the fork's id sorts first
+    parent.user("First.")
+    parent.finish(parent.start("Read"))
+    parent.user([IMAGE, text("And this?")])
+    parent.reply()
+    fork.records = [record | {"sessionId": fork.id} for record in parent.records]
+    if style == "2.0":
+        fork.records[0]["sessionId"] = parent.id
+        picture, reply = fork.records[3:]
+        halves = [picture | {"message": {"content": [b]}} for b in picture["message"]["content"]]
+        fork.records[3:] = [record | {"uuid": fork.new_id()} for record in (*halves, reply)]
+    for record in fork.records:
+        if style == "1.0":
+            record["timestamp"] = fork.now()
+        elif style == "/branch":
+            record["forkedFrom"] = {"sessionId": parent.id}
+        elif style == "--fork-session" and record["type"] == "assistant":
+            record["requestSessionId"] = parent.id
+    fork.last = fork.records[-1]["uuid"]
+    fork.user("Instead.")
+    fork.reply()
+    fork.save()
+    hindlog("archive")
+    assert hindlog.value("SELECT sum(output_tokens) FROM usage") == 30
+    parent.save()
+    hindlog("archive")
+    assert hindlog.rows("""SELECT forked_from, prompts, sum(output_tokens)
+        FROM sessions JOIN usage USING (session_id) GROUP BY ALL ORDER BY 2""") == [
+        (parent.id, 1, 10),
+        (None, 2, 20),
+    ]
+    assert hindlog.value("SELECT count(*) FROM messages WHERE kind = 'reply'") == 2
+
+
+def test_unrelated_sessions_both_keep_their_link_to_a_pr(hindlog, transcript):
+    for session in (transcript(), transcript()):
+        session.user("Update the PR.")
+        session.note("pr-link", prUrl="https://example.com/pull/1")
+        session.save()
+    hindlog("archive")
+    assert hindlog.value("SELECT count(*) FROM messages WHERE kind = 'pr_link'") == 2
+
+
+def test_versions_of_a_file_give_each_record_once_in_order(hindlog, transcript):
+    session = transcript()
+    for words in ("one", "two", "three"):
+        session.user(words)
+        session.reply("x" * (1000 if words == "two" else 1))
+        session.save()
+        hindlog("archive")
+        del session.records[:-1]
+    assert hindlog.rows(SAID) == [("prompt", "one"), ("prompt", "two"), ("prompt", "three")]
+    assert hindlog.column("SELECT turn FROM usage ORDER BY seq") == [1, 2, 3]
+
+
+def test_unknown_types_are_reported_once_per_file(hindlog, transcript):
+    session = transcript()
+    session.user("Hello.")
+    for kind in ("hologram", "hologram", "mode", ["odd"]):
+        session.note(kind)
+    session.save()
+    hindlog("archive")
+    assert hindlog.rows("SELECT kind, detail FROM problems ORDER BY byte_offset") == [
+        ("unknown_record", "type hologram"),
+        ("unknown_record", "type (none)"),
+    ]
+
+
+def read_directly(records):
+    data = "".join(json.dumps(record) + "\n" for record in records).encode()
+    source = Source("/full.jsonl", "full.jsonl", "", 0, len(data))
+    role, name, slot, session_id, parent_id, cwd, *_ = IMPORTER.identify(
+        source, lambda: io.BytesIO(data)
+    )
+    facts = (name, slot, role, session_id, parent_id, cwd, "0", len(data), (), (), 0, 0, 0)
+    file = Archived(Version("host", source.path, "claude-code", *facts), lambda: io.BytesIO(data))
+    out = Rows(session_id, {})
+    IMPORTER.read(Family(session_id, [file], lambda slot: []), out)
+    return dict(out.finish()), list(out.facts())
+
+
+def test_limits_on_what_is_held_lose_no_call_or_response(transcript, monkeypatch):
+    monkeypatch.setattr(calls, "_MAX_WAITING_CHARS", 1)
+    monkeypatch.setattr(usage, "_MAX_OPEN", 4)
+    session = transcript()
+    for _ in range(50):
+        session.start("Read")
+    tables, _ = read_directly(session.records * 2)
+    assert (len(tables["tool_calls"]), len(tables["usage"])) == (50, 50)
+
+
+def places(value, path=()):
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key)
+            yield from places(item, (*path, key))
+
+
+def test_any_value_in_any_field_gives_well_typed_rows():
+    types = {schema.TEXT: str, schema.INT: int, schema.TIME: int, schema.BOOL: bool}
+    columns = {table.name: table.columns for table in schema.TRANSCRIPT_TABLES}
+    tried = set()
+    for file in sorted((FIXTURES / "claude-code").glob(".claude/projects/*/*.jsonl")):
+        records = [json.loads(line) for line in file.read_bytes().splitlines()]
+        for n, record in enumerate(records):
+            for *path, last in places(record):
+                if (shape := (record["type"], record.get("isSidechain"), *path, last)) in tried:
+                    continue
+                tried.add(shape)
+                for odd in (None, True, 1.5, 1 << 63, "", "\ud83d", [[]], {"type": {}}):
+                    holder = changed = copy.deepcopy(record)
+                    for key in path:
+                        holder = holder[key]
+                    holder[last] = odd
+                    near = [*records[max(0, n - 2) : n], changed, *records[n + 1 : n + 3]]
+                    tables, sessions = read_directly(near)
+                    for name, rows in tables.items():
+                        for row in rows:
+                            for cell, column in zip(row, columns[name], strict=True):
+                                assert cell is None or type(cell) is types[column.type], shape
+                    for facts in sessions:
+                        assert {type(cell) for cell in facts[:8]} <= {str, type(None)}, shape
+    assert len(tried) > 100
