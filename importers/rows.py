@@ -83,6 +83,7 @@ class Session:
         self._first_ts: int | None = None
         self._undone: list[tuple[int, int]] = []
         self._asks: list[tuple[At, str, str]] = []
+        self._given: dict[int, tuple[int, int]] = {}
 
     def at(
         self,
@@ -111,6 +112,10 @@ class Session:
         code = hash_key(key)
         (self._copied if copied else self._own).append(code)
         return code
+
+    def number(self, at: At, turn: int, root_turn: int) -> None:
+        """Fix a place's turn numbers, for a copy that lacks some of the session's turns."""
+        self._given[at.seq] = turn, root_turn
 
     def undo(self, first_seq: int, last_seq: int) -> None:
         """Mark these places, both included, as rolled back by the user."""
@@ -188,6 +193,7 @@ class _Numbering:
     def __init__(self, session: Session, lost: Set[int]) -> None:
         self.lost = lost
         self.undone = session._undone
+        self.given = session._given
         asks = sorted(
             (ask for ask in session._asks if ask[0].key not in lost and ask[0].alias not in lost),
             key=lambda ask: ask[0].seq,
@@ -342,6 +348,8 @@ class Rows:
             undone = False
             if numbers.root_turns:
                 root_turn, undone = numbers.root_turns[turn - 1]
+            if numbers.given:
+                turn, root_turn = numbers.given.get(seq, (turn, root_turn))
             if numbers.undone:
                 undone = undone or numbers.is_undone(seq)
             if ts:

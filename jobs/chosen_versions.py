@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hindlog.importers.registry import importer_for
-from hindlog.jobs.families import by_slot, distinct, lossless_first
+from hindlog.jobs.families import by_slot, distinct
 from hindlog.jobs.names import resolve_session
 from hindlog.store.catalog import Catalog, Holding
 from hindlog.store.errors import UnknownSession
@@ -57,7 +57,7 @@ def choose_all(catalog: Catalog, versions: list[Version], pinned: Version | None
     """One version for each slot."""
     return [
         Choice(pinned, []) if pinned in slot and pinned else choose(catalog, slot)
-        for slot in by_slot(lossless_first(versions)).values()
+        for slot in by_slot(versions).values()
     ]
 
 

@@ -60,6 +60,7 @@ def restore(
         if everything:
             # Whole shared files go first, so that sessions have no lines left to add to them.
             names = sorted(families, key=lambda name: families[name][0].session_id is not None)
+            names = [name for name in names if run.versions(name)]
         pinned = find_version(run.versions(names[0]), version) if version else None
         for number, name in enumerate(names, 1):
             run.restore(name, os.path.realpath(cwd) if cwd else None, pinned)
@@ -81,7 +82,9 @@ class _Run:
         self.done: dict[str, Restored] = {}
 
     def versions(self, family: str) -> list[Version]:
-        return self._catalog.held_by(holding.holder for holding in self.families[family])
+        """Lossless ones only: in an agent's folder, a redacted copy would pass for the original."""
+        held = self._catalog.held_by(holding.holder for holding in self.families[family])
+        return [version for version in held if not version.redacted]
 
     def restore(self, family: str, cwd: str | None, pinned: Version | None = None) -> None:
         if family in self.done:
@@ -98,7 +101,12 @@ class _Run:
     def _restore(
         self, result: Restored, family: str, cwd: str | None, pinned: Version | None
     ) -> None:
-        choices = choose_all(self._catalog, self.versions(family), pinned)
+        if not (lossless := self.versions(family)):
+            raise HindlogError(
+                f"Only a redacted copy of {family} is archived, and the agent cannot resume "
+                "from it. Read it with `hindlog show`."
+            )
+        choices = choose_all(self._catalog, lossless, pinned)
         files = [self._catalog.archived(choice.version) for choice in choices]
         result.notes += [note for choice in choices for note in choice.notes]
         importer = importer_for(files[0].version.importer or result.agent)
@@ -108,7 +116,7 @@ class _Run:
             return
 
         def lookup(slot: str) -> list[Archived]:
-            versions = self._catalog.in_slot(result.agent, slot)
+            versions = [v for v in self._catalog.in_slot(result.agent, slot) if not v.redacted]
             chosen = [choose(self._catalog, versions).version] if versions else []
             return list(map(self._catalog.archived, chosen))
 
@@ -134,6 +142,12 @@ class _Run:
     ) -> None:
         """All of a family's files, or none if one of them would replace other content."""
         unique = {file.name: file for file in files}.values()
+        for file in unique:
+            if file.name.partition("/")[0] not in importer.restores:
+                raise HindlogError(
+                    f"The archive names {file.name!r}, which is none of the session files of "
+                    f"{importer.agent}, so it is not restored."
+                )
         steps = [placing.plan_step(target.root, file, force=self._force) for file in unique]
         if differing := [str(step.path) for step in steps if step.action == placing.CONFLICT]:
             raise HindlogError(
@@ -170,3 +184,8 @@ class _Run:
                 with_catalog(archive, lambda catalog: save_found(catalog, found, report))
             if report.partial:
                 raise HindlogError(f"Cannot archive {report.troubles[0].path} before replacing it.")
+            if report.skipped:
+                raise HindlogError(
+                    f"{doomed[0].path} is excluded from the archive, so it is not replaced. "
+                    "Move it away."
+                )

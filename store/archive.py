@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -88,6 +88,12 @@ class Archive:
                     self._clear_tmp()
         except (OSError, sqlite3.OperationalError) as error:
             raise self._cannot_write(error) from error
+
+    @contextmanager
+    def locked(self) -> Iterator["Archive"]:
+        """Hold the lock of an archive that exists and write nothing, so a full disk is no obstacle."""
+        with nullcontext() if self._locked else self.require()._lock():
+            yield self
 
     def check_space(self) -> None:
         """Stop before the disk is full, so that the agents can still write their transcripts."""

@@ -137,7 +137,9 @@ def scan_storage(folder: Path, name: str) -> Iterator[Source | Trouble]:
     generation = TREE_A if is_a else TREE_B
     for session_id, entries in sorted(sessions.items()):
         files = [file for _, file in sorted(entries, key=lambda entry: (entry[0], entry[1].name))]
-        extend = TreeLog(generation, session_id, [(file.name, file.path) for file in files], whole)
+        # A session whose own file is gone is being deleted: what it lacks was not undone.
+        intact = whole and any(order == _ORDER["session"] for order, _ in entries)
+        extend = TreeLog(generation, session_id, [(file.name, file.path) for file in files], intact)
         stamps = repr([whole, *((file.name, file.stamp) for file in files)])
         tail = f"#{generation}/{file_stem(session_id)}"
         yield Source(
