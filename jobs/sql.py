@@ -42,19 +42,17 @@ class SqlSession:
         return self._tables.run(sql, values, start)
 
     def write_parquet(self, sql: str, out: BinaryIO) -> None:
-        import pyarrow as pa
         import pyarrow.parquet as pq
 
         self._check(sql)
-        batches: pa.RecordBatchReader = self._tables.run(
-            sql, (), lambda cursor: cursor.to_arrow_reader(16_384)
-        )
-        with (
-            self._tables.explaining(),
-            pq.ParquetWriter(out, batches.schema, compression="zstd") as writer,
-        ):
-            for batch in batches:
-                writer.write_batch(batch)
+        with self._tables.explaining():
+            self._tables.define(sql)
+            if (result := self._tables.connection.sql(sql)) is None:
+                raise UsageError("The last statement has no result to write as Parquet.")
+            batches = result.to_arrow_reader(16_384)
+            with pq.ParquetWriter(out, batches.schema, compression="zstd") as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
 
     def _check(self, sql: str) -> None:
         if not sql.strip(" \t\r\n;"):

@@ -50,9 +50,11 @@ def for_reading(path: Path, schema: str) -> sqlite3.Connection | None:
             source.execute("BEGIN")
             if source.execute("PRAGMA user_version").fetchone()[0] == _version(schema):
                 source.backup(db)
-                return db
         finally:
             source.close()
+        filled = db.execute("PRAGMA user_version").fetchone()[0]
+        if filled and db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok":
+            return db
     except sqlite3.DatabaseError:
         pass
     db.close()

@@ -19,6 +19,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("HINDLOG_MANAGED_SETTINGS", str(tmp_path / "managed-settings.json"))
+    monkeypatch.setenv("CLAUDE_CODE_TMPDIR", str(tmp_path / "claude-tmp"))
     monkeypatch.chdir(tmp_path)
     return folder
 
