@@ -1,0 +1,151 @@
+"""Secrets that no vendor's rule describes. A pattern proposes, and its judge decides.
+
+Patterns run in the scanner's engine, which has no look-around. Group 1 is what the judge gets.
+"""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hindlog.jobs.redaction.looks import is_id, is_random, is_stand_in
+
+Part = tuple[int, int] | None
+
+
+class Rule(NamedTuple):
+    kind: str
+    pattern: str
+    judge: Callable[[str], Part]
+    """Gives the part of the match that is secret, if any."""
+
+
+_VALUE = r"""(?:"[^"\n]{1,512}"|'[^'\n]{1,512}'|["'`]?[^\s"'`]{1,512})"""
+_PASSWORD_WORDS = "password|passwd|passphrase|pwd|pass"
+_KEY_WORDS = (
+    "secret|token|credentials?|"
+    "(?:api|access|secret|private|signing|encryption|master|license|account|auth|app)[_-]?key"
+)
+_PAIR = re.compile(r"""([\w.-]+)["'\]]*[ \t]*(?::=|=>|[:=]|[ \t])[ \t]*(["'`]?)""")
+_PASSWORD_NAME = re.compile(
+    r"(?i)(?:password|passwd|passphrase|(?<=[_.-])(?:pass|pwd|pw)|^(?-i:Pwd))(?:_?\d+)?$"
+)
+_KEY_NAME = re.compile(rf"(?i)(?:{_KEY_WORDS}|key_base)(?:_?\d+)?$")
+_HINTING_NAME = re.compile(r"(?:^|_)(?:KEY|SECRET|TOKEN|PASSWORD|AUTH|SALT|PAT|COOKIE)(?:_|$)")
+_ID_NAME = re.compile(r"(?:^|_)(?:ID|SHA\d*|HASH|COMMIT|REF|REV|UUID|DIGEST|CHECKSUM|PATH|DIR)$")
+_CODE = re.compile(r"[&*!]?[A-Za-z_][\w.]*[(\[{]|[&*]?[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[=(\[{]")
+_PLACE = re.compile(r"(?:~|\.\.?)?/[\w.-]+/[\w./-]*$|\w+://|[A-Z]:\\")
+_TOKEN = re.compile(r"[\w+/=.~:-]+")
+
+
+def _pair(match: str) -> tuple[str, str, bool, int]:
+    """The name, the value, whether that is in quotes, and where it starts."""
+    head = _PAIR.search(match)
+    if not head:
+        return "", "", False, 0
+    value, quote = match[head.end() :], head[2]
+    value = value.removesuffix(quote) if quote else value.rstrip(",;)]}\\")
+    return head[1], value, bool(quote), head.end()
+
+
+def _is_data(value: str, quoted: bool) -> bool:
+    if len(value) < 4 or is_stand_in(value):
+        return False
+    if _PLACE.match(value) and not (_TOKEN.fullmatch(value) and is_random(value)):
+        return False
+    return quoted or not _CODE.match(value) or (len(value) >= 12 and is_random(value))
+
+
+def _env(match: str) -> Part:
+    """NAME=value. A name that says "secret" is believed; else the value has to look like one."""
+    name, value, quoted, start = _pair(match)
+    if not _is_data(value, quoted):
+        return None
+    if _PASSWORD_NAME.search(name) or _KEY_NAME.search(name):
+        secret = True
+    elif _ID_NAME.search(name) or is_id(value) or _PLACE.match(value):
+        secret = False
+    elif _HINTING_NAME.search(name):
+        secret = len(value) >= 12 and is_random(value)
+    else:
+        secret = bool(re.fullmatch(r"[\w+/-]{20,}=*", value)) and _is_generated(value)
+    return (start, start + len(value)) if secret else None
+
+
+def _is_generated(value: str) -> bool:
+    return is_random(value) and not value.islower() and not value.isupper()
+
+
+def _password(match: str) -> Part:
+    """In code and prose, a bare word after `password:` is a type or a variable."""
+    name, value, quoted, start = _pair(match)
+    if not quoted:
+        value = re.split(r"[;&]\w[\w ]*=", value)[0]
+    if not _PASSWORD_NAME.search(name) or not _is_data(value, quoted):
+        return None
+    if quoted:
+        secret = value == value.strip() and not _PASSWORD_NAME.search(value.rstrip(":"))
+    else:
+        secret = name.startswith("-") or not re.fullmatch(r"[A-Za-z_.:*<>-]+", value)
+        secret = secret or (len(value) >= 12 and is_random(value))
+    return (start, start + len(value)) if secret else None
+
+
+def _named_key(match: str) -> Part:
+    _, value, quoted, start = _pair(match)
+    if not quoted or " " not in value:
+        value = token[0] if (token := _TOKEN.match(value)) and not quoted else value
+        if len(value) >= 12 and _is_data(value, quoted) and is_random(value):
+            return start, start + len(value)
+    return None
+
+
+def _unless_stand_in(match: str) -> Part:
+    return None if is_stand_in(match) else (0, len(match))
+
+
+def _if_random(match: str) -> Part:
+    return _unless_stand_in(match) if is_random(match) else None
+
+
+def _if_generated(match: str) -> Part:
+    return _unless_stand_in(match) if _is_generated(match) else None
+
+
+_SETS = r"""["'\]]{0,2}[ \t]{0,8}(?::=|=>|[:=])[ \t]{0,8}"""
+_PREFIXES = (
+    "gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|sk-svcacct-|sk-or-v1-|[sr]k_live_|whsec_|"
+    "xox[abeprs]-|xapp-|npm_|pypi-AgE|hf_|AIza|GOCSPX-|ya29\\.|dop_v1_|shpat_|gsk_|xai-|hvs\\.|sk-"
+)
+
+# The first rule to match a place names it.
+RULES = (
+    Rule(
+        "url-password",
+        r"""://[^\s:/"'`<>]{0,128}:([^\s/"'`<>]{1,256})@[\w\[$%{]""",
+        _unless_stand_in,
+    ),
+    Rule("url-password", r"https?://([\w-]{20,256})(?::x-oauth-basic|:)?@\w", _if_random),
+    Rule(
+        "aws-secret-access-key",
+        r"""\b(?:AKIA|ASIA)[A-Z0-9]{16}[\s,:;|"']{1,8}([A-Za-z0-9+/]{40})(?:[^\w+/]|$)""",
+        _if_generated,
+    ),
+    # Vendors change the length of their keys, and output gets cut.
+    Rule("api-key", rf"\b((?:{_PREFIXES})[\w-]{{16,512}})(?:[^\w-]|$)", _if_random),
+    Rule(
+        "authorization",
+        r"""(?:\bBearer|(?i:authorization)["']?[:=,] ?["']?(?i:bearer|basic|token)) """
+        r"([\w+/.~-]{12,2048}=*)(?:[^\w+/.~=-]|$)",
+        _if_random,
+    ),
+    Rule("env-value", rf"\b([A-Z][A-Z0-9_]{{1,80}}={_VALUE})", _env),
+    Rule("password", rf"(?i)([\w.-]?(?:{_PASSWORD_WORDS}){_SETS}{_VALUE})", _password),
+    Rule("password", rf"(--(?:\w+-)?(?:password|passphrase)[ =]{_VALUE})", _password),
+    Rule(
+        "password",
+        r"""\b(?:sshpass -p ?|mysql(?:dump|admin)? (?:[^\s|;&]+ ){0,8}-p)["']?([^\s"']{4,128})""",
+        _unless_stand_in,
+    ),
+    Rule("api-key", rf"(?i)((?:{_KEY_WORDS}|_auth|[?&]sig|-signature){_SETS}{_VALUE})", _named_key),
+    Rule("api-key", rf"(--(?:\w+-)?(?:{_KEY_WORDS}) {_VALUE})", _named_key),
+)
