@@ -15,6 +15,7 @@ from hindlog.store.versions import Archived
 
 if TYPE_CHECKING:
     from hindlog.importers.rows import Rows
+    from hindlog.importers.ties import Ties
 
 Opener = Callable[[], BinaryIO]
 
@@ -129,6 +130,9 @@ class Importer(ABC):
     agent: str
     version: int
     """Raise it whenever `read` gives other rows for the same files: old sessions are then redone."""
+    restores: Sequence[str] = ()
+    """The only names directly under the agent's folder that `restore` may write in. A journal may
+    come from elsewhere, and must not be able to plant settings, hooks or sign-in data."""
 
     @abstractmethod
     def default_roots(self, home: Path, env: Mapping[str, str]) -> list[Path]:
@@ -171,6 +175,12 @@ class Importer(ABC):
     def plan_shared(self, file: Archived, target: Target) -> Sequence[Placement]:
         """Where a file that has no session goes when everything is restored."""
         return [Placement(file.version.name, file.open, shared=True)]
+
+    def ties(self) -> Ties:
+        """What `forget`, `reclaim` and excluded projects must know of this agent."""
+        from hindlog.importers.ties import Ties
+
+        return Ties()
 
     def record_ids(self, file: Archived) -> set[int]:
         """Hashes of the conversation's records in a transcript, to tell a stub from its original."""

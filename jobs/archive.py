@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hindlog.importers.base import Trouble
 from hindlog.jobs.discover import Found, Root, Survey, survey
+from hindlog.jobs.exclusions import Projects, noted_stamp
 from hindlog.jobs.progress import Progress, silent
 from hindlog.jobs.tables import TablesReport, update_tables, with_catalog
 from hindlog.store.archive import Archive
@@ -86,7 +87,10 @@ def save_found(
 ) -> bool:
     """Save and journal the sources whose stamps have moved. True if any of them had vanished."""
     stamps = catalog.stamps(catalog.archive.host)
-    due = [each for path, each in found.sources.items() if stamps.get(path) != _stamp(each)]
+    if Projects().stamp() != noted_stamp(catalog.archive):
+        catalog.commit([], dict.fromkeys(stamps))  # each source is judged by the new list
+        stamps = {}
+    due = [each for path, each in found.sources.items() if stamps.get(path) != source_stamp(each)]
     report.roots, report.unrecognised = found.roots, found.unrecognised
     report.source_bytes = sum(each.source.size_bytes for each in found.sources.values())
     report.troubles = list(found.troubles)
@@ -106,7 +110,8 @@ def save_found(
     return bool(counts["vanished"])
 
 
-def _stamp(found: Found) -> str:
+def source_stamp(found: Found) -> str:
+    """What the catalog keeps for a source that was saved, or passed over on purpose."""
     return f"{found.importer.version}:{found.source.stamp}"
 
 
@@ -117,7 +122,7 @@ def _save_all(
 
     from hindlog.jobs.saving import VANISHED, SourceSaver
 
-    saver = SourceSaver(catalog)
+    saver = SourceSaver(catalog, due)
     counts: Counter[str] = Counter()
     records: list[Record] = []
     stamps: dict[str, str | None] = {}
@@ -138,7 +143,7 @@ def _save_all(
                 report.troubles.append(outcome.trouble)
             settled = abs(started_ns - each.source.changed_ns) > _FRESH_NS
             trusted = settled and not outcome.trouble and outcome.status != VANISHED
-            stamps[each.source.path] = _stamp(each) if trusted else None
+            stamps[each.source.path] = source_stamp(each) if trusted else None
             progress("Saving", done_bytes := done_bytes + each.source.size_bytes, due_bytes)
             if time.monotonic() - committed > _COMMIT_SECONDS:
                 catalog.commit(records, stamps)

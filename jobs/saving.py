@@ -1,7 +1,7 @@
 """Saving one source: say what it is, store its new bytes, and make its journal record."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -9,6 +9,8 @@ from typing import BinaryIO, NamedTuple
 
 from hindlog.importers import sources
 from hindlog.importers.base import Identity, Importer, Source, Trouble
+from hindlog.jobs.admission import Admission
+from hindlog.jobs.discover import Found
 from hindlog.store.capture import Content, Saved, Saver
 from hindlog.store.catalog import Catalog
 from hindlog.store.errors import Damaged
@@ -35,11 +37,12 @@ class _SourceFailed(Exception):
 class SourceSaver:
     """Saves sources for one run, from any number of threads."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, due: Sequence[Found]) -> None:
         self._catalog = catalog
         self._saver = Saver(catalog)
         self._host = catalog.archive.host
-        self._forgotten = catalog.forgotten()
+        self._admission = Admission(catalog)
+        self._admission.learn(due, open_content)
 
     def save(self, importer: Importer, source: Source) -> Outcome:
         """Raises only if the archive cannot be written."""
@@ -57,25 +60,28 @@ class SourceSaver:
     def _save(self, importer: Importer, source: Source) -> Outcome:
         trouble = None
         try:
-            identity = importer.identify(source, partial(_open, source))
+            identity = importer.identify(source, partial(open_content, source))
         except _SourceFailed:
             raise
         except Exception as error:  # a parser's fault must never cost a transcript
             identity = Identity(SIDE, source.name, source.name)
             trouble = Trouble(source.path, "importer_error", repr(error))
+        source = self._admission.sifted(importer, source, identity, open_content)
         return self._store(importer.agent, source, identity)._replace(trouble=trouble)
 
     def _store(self, agent: str, source: Source, identity: Identity) -> Outcome:
         slot, session_id, parent_id, cwd = (text and printable(text) for text in identity[2:6])
-        if session_id in self._forgotten or parent_id in self._forgotten:
+        if not self._admission.admits(agent, identity):
             return Outcome(SKIPPED)
         slot = slot or printable(identity.name)
         earlier = self._catalog.at_path(self._host, source.path)
         latest = earlier[-1] if earlier else None
         if source.extend:
             saved = self._extend(agent, slot, source, latest)
+            if latest:  # a session that is half deleted no longer says where it belongs
+                parent_id, cwd = parent_id or latest.parent_id, cwd or latest.cwd
         else:
-            saved = self._saver.save(agent, slot, partial(_open, source), source.size_bytes)
+            saved = self._saver.save(agent, slot, partial(open_content, source), source.size_bytes)
         version = Version(
             host=self._host,
             path=source.path,
@@ -153,7 +159,9 @@ def _rows(source: Source, log: BinaryIO | None) -> Iterator[bytes]:
     return _guarded(partial(source.extend, log))
 
 
-def _open(source: Source) -> BinaryIO:
+def open_content(source: Source) -> BinaryIO:
+    """A file's content, or the log that a source's rows would start."""
+
     def read() -> Iterator[bytes]:
         with sources.open_source(source) as stream:
             yield from chunks_of(stream)

@@ -19,6 +19,10 @@ def is_session(holder: str) -> bool:
     return not holder.startswith("//")
 
 
+def slot_holder(agent: str, slot: str) -> str:
+    return f"//{agent}/{slot}"
+
+
 def freed_objects(catalog: Catalog, confirmed_by: str | None = None) -> set[str]:
     """The objects that forgotten versions name and no other version needs, present or not.
 

@@ -23,11 +23,13 @@ from hindlog.store.versions import Archived
 if TYPE_CHECKING:
     from hindlog.importers.claude_code.restore import Restorer
     from hindlog.importers.rows import Rows
+    from hindlog.importers.ties import Ties
 
 
 class ClaudeCode(Importer):
     agent = "claude-code"
     version = 1
+    restores = layout.ALLOWED
     _restorer: Restorer | None = None
 
     def default_roots(self, home: Path, env: Mapping[str, str]) -> list[Path]:
@@ -64,6 +66,11 @@ class ClaudeCode(Importer):
         if file.version.name == layout.HISTORY:
             return [Placement(layout.HISTORY, file.open, merge_lines=True)]
         return super().plan_shared(file, target)
+
+    def ties(self) -> Ties:
+        from hindlog.importers.claude_code.ties import ClaudeCodeTies
+
+        return ClaudeCodeTies()
 
     def record_ids(self, file: Archived) -> set[int]:
         from hindlog.importers.claude_code.family import record_ids

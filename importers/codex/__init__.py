@@ -23,6 +23,7 @@ from hindlog.store.versions import Archived
 
 if TYPE_CHECKING:
     from hindlog.importers.rows import Rows
+    from hindlog.importers.ties import Ties
 
 LIVE, ARCHIVED = "sessions", "archived_sessions"
 INDEX, HISTORY = "session_index.jsonl", "history.jsonl"
@@ -35,6 +36,7 @@ def _is_rollout(name: str) -> bool:
 class CodexImporter(Importer):
     agent = "codex"
     version = 1
+    restores = (LIVE, ARCHIVED, INDEX, HISTORY)
 
     def default_roots(self, home: Path, env: Mapping[str, str]) -> list[Path]:
         usual = home / ".codex"
@@ -76,6 +78,11 @@ class CodexImporter(Importer):
         if file.version.slot in (INDEX, HISTORY):
             return [Placement(file.version.slot, file.open, merge_lines=True)]
         return super().plan_shared(file, target)
+
+    def ties(self) -> Ties:
+        from hindlog.importers.codex.ties import CodexTies
+
+        return CodexTies()
 
     def record_ids(self, file: Archived) -> set[int]:
         from hindlog.importers.codex.restore import record_ids

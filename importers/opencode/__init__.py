@@ -24,6 +24,7 @@ from hindlog.store.versions import SHARED, SIDE, Archived
 
 if TYPE_CHECKING:
     from hindlog.importers.rows import Rows
+    from hindlog.importers.ties import Ties
 
 _DATABASES = "opencode*.db"
 _BESIDE = ("auth.json", "log", "snapshot", "storage")
@@ -34,6 +35,7 @@ _OF_SESSION = re.compile(r"storage/(?:session_diff|todo)/([^/]+)\.json")
 class OpenCode(Importer):
     agent = "opencode"
     version = 1
+    restores = ("restored", "storage", "project", "tool-output", "shell")
 
     def default_roots(self, home: Path, env: Mapping[str, str]) -> list[Path]:
         data = Path(env.get("XDG_DATA_HOME") or home / ".local" / "share") / "opencode"
@@ -114,6 +116,11 @@ class OpenCode(Importer):
         from hindlog.importers.opencode.restore import plan_family
 
         return plan_family(family, target)
+
+    def ties(self) -> Ties:
+        from hindlog.importers.opencode.ties import OpenCodeTies
+
+        return OpenCodeTies()
 
     def record_ids(self, file: Archived) -> set[int]:
         from hindlog.importers.opencode.stage import staged

@@ -1,0 +1,81 @@
+"""A session's spilled output, media and exports, and how it is deleted from a tree or a database."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hindlog.importers import jsonl
+from hindlog.importers.base import Opener, Source
+from hindlog.importers.jsonl import Json
+from hindlog.importers.opencode.database import PROJECTS
+from hindlog.importers.opencode.names import RESTORED, TREE_A, file_stem, spill_slot
+from hindlog.importers.opencode.tree import TreeLog
+from hindlog.importers.ties import Entry, Ties, lines_of
+from hindlog.importers.values import as_dict, as_text
+
+_SPILL_IDS = (re.compile(rb"tool_[0-9A-Za-z]+"), re.compile(rb"sh_[0-9A-Za-z]+"))
+_BLOB = re.compile(rb'\{"table":"blob","key":\["([^"]+)"')
+_IN_DATABASE = re.compile(r"(.*)#sqlite-\d/[^/]*", re.DOTALL)
+
+
+class OpenCodeTies(Ties):
+    def is_line_file(self, slot: str) -> bool:
+        return slot.startswith(f"{PROJECTS}/")
+
+    def entry(self, slot: str, record: Json) -> Entry:
+        """Media stays in the database after its session is deleted, and is then logged here."""
+        row = as_dict(record.get("row"))
+        if record.get("table") == "blob" and "hash" in row:
+            return Entry(slot=f"blob/{row['hash']}")
+        if record.get("table") == "project" and row:
+            return Entry(cwd=as_text(row.get("worktree")), slot=f"project/{row.get('id')}")
+        return Entry()
+
+    def needs(self, name: str, transcript: Opener) -> set[str]:
+        slots = set()
+        for line in lines_of(transcript):
+            for pattern in _SPILL_IDS:
+                slots.update(spill_slot(found.decode()) for found in pattern.findall(line))
+            if blob := _BLOB.match(line):
+                slots.add(f"blob/{blob[1].decode(errors='replace')}")
+        return slots
+
+    def directory(self, slot: str, content: Opener) -> str | None:
+        if slot.startswith("storage/project/"):
+            with content() as stream:
+                return as_text(_object(stream.read(1 << 20)).get("worktree"))
+        if slot.startswith(f"{TREE_A}/"):  # its sessions name no directory; their responses do
+            for line in lines_of(content):
+                text = as_text(as_dict(_object(line).get("row")).get("content")) or ""
+                if cwd := as_text(as_dict(_object(text).get("path")).get("cwd")):
+                    return cwd
+        return None
+
+    def files_of(self, source: Source) -> Sequence[str]:
+        """The session's own file first, and its messages last, as they tell whose a part is."""
+        if not isinstance(source.extend, TreeLog):
+            return super().files_of(source)
+        first, *rest = (path for _, path in source.extend.files)
+        return [first, *reversed(rest)]
+
+    def delete_command(self, session_id: str, path: str) -> str | None:
+        if not (database := _IN_DATABASE.fullmatch(path)):
+            return None
+        words = ["opencode", "session", "delete", *["--"] * session_id.startswith("-"), session_id]
+        # Named always: another channel's database may hold a copy that was not compared.
+        if os.name == "nt":
+            quoted = ["'" + word.replace("'", "''") + "'" for word in (database[1], *words[1:])]
+            return f"$env:OPENCODE_DB = {quoted[0]}; opencode {' '.join(quoted[1:])}"
+        return f"OPENCODE_DB={shlex.quote(database[1])} {shlex.join(words)}"
+
+    def restored_copies(self, root: Path, session_id: str) -> Iterable[Path]:
+        return sorted((root / RESTORED).glob(f"{file_stem(session_id)}.*"))
+
+
+def _object(text: str | bytes) -> Json:
+    try:
+        return as_dict(jsonl.parse(text))
+    except ValueError:
+        return {}
