@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from hindlog.importers.registry import all_importers
+from hindlog.importers.registry import all_importers, all_readers
 from hindlog.jobs.progress import Progress, silent
 from hindlog.store import indexes, manifest
 from hindlog.store.archive import Archive
@@ -52,6 +52,7 @@ def discard_indexes(archive: Archive) -> None:
 def rules_version(agent: str | None = None) -> str:
     """Stands for the code that makes rows: for one agent's families, or for all."""
     versions = [i.version for i in all_importers() if agent in (None, i.agent)]
+    versions += [reader.version for reader in all_readers()]
     return f"{ROWS_VERSION}{versions}"
 
 
