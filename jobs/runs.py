@@ -10,7 +10,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -33,6 +33,8 @@ DAY_NS = 86_400 * 10**9
 STALE_NS = 3 * DAY_NS
 
 _COMMANDS = ("sync", "archive")
+_LAST_SCHEDULED = "last-scheduled.json"
+_SCHEDULED_WAIT_SECONDS = 30
 _LOGS = ("runs.1.jsonl", "runs.jsonl")
 _MAX_LOG_BYTES = 128 << 10
 _MAX_DETAIL_CHARS = 500
@@ -108,6 +110,29 @@ def recorded(
         _append(archive, run, good=whole and recorder.saved_all)
 
 
+@contextmanager
+def in_turn(archive: Archive, wait_seconds: float | None = None) -> Iterator[None]:
+    """`archive.writing()`, but a scheduled run waits a little: its next chance may be a day off."""
+    if wait_seconds is None:
+        wait_seconds = _SCHEDULED_WAIT_SECONDS if _is_scheduled() else 0
+    deadline = time.monotonic() + wait_seconds
+    with ExitStack() as stack:
+        while True:
+            try:
+                stack.enter_context(archive.writing())
+                break
+            except ArchiveBusy:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.2)
+        yield
+
+
+def is_harmless_overlap(archive: Archive) -> bool:
+    """Whether a run that was refused the lock should keep quiet, as cron mails all that it prints."""
+    return _is_scheduled() and not stale_warning(archive)
+
+
 def recent_runs(archive: Archive) -> list[Run]:
     """This machine's runs, as far back as the log goes, oldest first."""
     folder = _folder(archive)
@@ -123,6 +148,16 @@ def last_good_run(archive: Archive, command: str | None = None) -> Run | None:
     return max(runs, key=lambda run: run.started_ns, default=None)
 
 
+def last_scheduled_run(archive: Archive) -> Run | None:
+    """The latest run that a scheduler started, however it went and however long ago."""
+    folder = _folder(archive)
+    return next(_read(folder / _LAST_SCHEDULED), None) if folder else None
+
+
+def local_time(time_ns: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(time_ns // 10**9))
+
+
 def stale_warning(archive: Archive) -> str | None:
     """A line for the terminal if this machine has saved to the archive before, but not lately."""
     good = last_good_run(archive)
@@ -132,6 +167,10 @@ def stale_warning(archive: Archive) -> str | None:
     days = age_ns // DAY_NS
     what = f"The last good run was {days} days ago" if good else f"No good run in {days} days"
     return f"{what}. Run `hindlog sync`, or see `hindlog status`."
+
+
+def _is_scheduled() -> bool:
+    return os.environ.get(TRIGGER_VARIABLE) == SCHEDULE
 
 
 def _good_name(command: str) -> str:
@@ -161,6 +200,8 @@ def _append(archive: Archive, run: Run, *, good: bool = False) -> None:
             file.write(b"\n" * torn + line)
         if good:
             _replace(folder / _good_name(run.command), line)
+        if run.trigger == SCHEDULE:
+            _replace(folder / _LAST_SCHEDULED, line)
         if size_bytes > _MAX_LOG_BYTES:
             os.replace(log, older)
 

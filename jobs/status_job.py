@@ -1,0 +1,69 @@
+"""Whether the unattended job has stopped."""
+
+import os
+import time
+from typing import NamedTuple
+
+from hindlog.jobs import runs
+from hindlog.jobs.schedule.install import ScheduleState
+from hindlog.jobs.schedule.job import Job
+from hindlog.store.archive import Archive
+
+_HOUR_NS = runs.DAY_NS // 24
+
+
+class Finding(NamedTuple):
+    kind: str
+    text: str
+
+
+def patience_ns(archive: Archive, schedule: ScheduleState) -> int:
+    """How long the archive may go without a run: two of its schedule's periods and an hour."""
+    job = _own_job(archive, schedule)
+    return 2 * job.period_ns + _HOUR_NS if job else runs.STALE_NS
+
+
+def job_findings(archive: Archive, schedule: ScheduleState) -> tuple[list[Finding], list[Finding]]:
+    """Alarms, then warnings."""
+    if not archive.exists():
+        text = f"There is no archive at {archive.path}. Run `hindlog sync`."
+        return [Finding("no_archive", text)], []
+    job = _own_job(archive, schedule)
+    texts = [f"{fault} Run `hindlog schedule install`." for fault in schedule.faults if job]
+    limit_ns = time.time_ns() - patience_ns(archive, schedule)
+    installed_ns = schedule.installed_ns if job else None
+    good, scheduled = runs.last_good_run(archive), runs.last_scheduled_run(archive)
+    ended = [
+        run
+        for run in runs.recent_runs(archive)
+        if run.whole and run.outcome in (runs.OK, runs.PARTIAL, runs.FAILED)
+    ]
+    # A run by hand saves the data, but must not hide that the scheduler has stopped.
+    if installed_ns and (seen_ns := max(installed_ns, _start(scheduled))) < limit_ns:
+        texts.append(
+            f"The scheduled job has not run since {runs.local_time(seen_ns)}. "
+            "See `hindlog schedule show`."
+        )
+    elif since_ns := _start(good) or installed_ns or (ended and ended[0].started_ns):
+        # A new hourly schedule is not to blame for the hours before it.
+        fresh = installed_ns and installed_ns >= limit_ns and not runs.stale_warning(archive)
+        if since_ns < limit_ns and not fresh:
+            texts.append(f"No good run since {runs.local_time(since_ns)}. Run `hindlog sync`.")
+    if ended and ended[-1].outcome == runs.FAILED:
+        texts.append(f"The last run failed: {ended[-1].detail}")
+    warnings = []
+    if schedule.job and not job:
+        text = f"The schedule saves to {schedule.job.archive}, not to this archive."
+        warnings.append(Finding("schedule", text))
+    if ended and ended[-1].outcome == runs.PARTIAL:
+        warnings.append(Finding("partial", f"The last run was partial: {ended[-1].detail}"))
+    return [Finding("stopped", text) for text in texts], warnings
+
+
+def _own_job(archive: Archive, schedule: ScheduleState) -> Job | None:
+    job = schedule.job
+    return job if job and os.path.realpath(job.archive) == os.path.realpath(archive.path) else None
+
+
+def _start(run: runs.Run | None) -> int:
+    return run.started_ns if run else 0
