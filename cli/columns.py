@@ -56,3 +56,19 @@ def aligned(
 def print_columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:
     for line in aligned(rows, right, terminal_width()):
         print(line)
+
+
+def wrapped(text: str, width: int | None) -> Iterator[str]:
+    """The text's lines, broken between words to fit `width` if there is one."""
+    for line in text.split("\n"):
+        if not width or _width(line := line.expandtabs(4)) <= width:
+            yield line
+        elif line.isascii():
+            from textwrap import wrap
+
+            yield from wrap(line, width, break_on_hyphens=False)
+        else:
+            from rich.console import Console
+            from rich.text import Text
+
+            yield from (part.plain.rstrip() for part in Text(line).wrap(Console(), width))

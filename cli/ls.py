@@ -1,39 +1,64 @@
 """`hindlog ls`."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
 import typer
 
-from hindlog.cli.columns import print_columns
+from hindlog.cli.columns import aligned, terminal_width
+from hindlog.cli.filters import with_filters
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import print_json, warn
-from hindlog.jobs.ls import list_sessions
+from hindlog.cli.paging import NoPager, print_paged
+from hindlog.jobs.conversation import title_of
+from hindlog.jobs.dates import local_time
+from hindlog.jobs.filters import Filters
+from hindlog.jobs.ls import is_empty, list_sessions, no_match
+from hindlog.jobs.names import EMPTY_ARCHIVE
+
+_HEADER = ["SESSION", "LAST ACTIVE", "AGENT", "TURNS", "FOLDER", "BRANCH", "TITLE"]
+_WIDE = 120
 
 
+@with_filters
 def command(
     ctx: typer.Context,
+    filters: Filters,
     limit: Annotated[
-        int | None, typer.Option("--limit", "-n", min=1, help="At most so many.")
+        int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="At most so many.")
     ] = None,
+    no_pager: NoPager = False,
     as_json: AsJson = False,
 ) -> None:
     """List sessions, the most recently active first.
 
-    Example: `hindlog ls -n 20`
+    Example: `hindlog ls --since 7d`
     """
-    sessions = list_sessions(archive_of(ctx), limit)
+    archive = archive_of(ctx)
+    sessions = list_sessions(archive, limit, filters)
+    if not sessions:
+        warn(EMPTY_ARCHIVE if is_empty(archive) else no_match(filters))
     if as_json:
         print_json(sessions)
-    elif not sessions:
-        warn("The archive holds no session yet. Run `hindlog sync` first.")
-    else:
-        rows = [
-            [
-                each["short_id"],
-                f"{each['ended_at']:%Y-%m-%d %H:%M}" if each["ended_at"] else "",
-                each["agent"],
-                each["title"] or each["first_prompt"] or "",
-            ]
-            for each in sessions
-        ]
-        print_columns([["SESSION", "LAST ACTIVE (UTC)", "AGENT", "TITLE"], *rows])
+    elif sessions:
+        rows, width = [_HEADER, *map(_row, sessions)], terminal_width()
+        if width and width < _WIDE:
+            rows = [row[:4] + row[6:] for row in rows]
+        # Kept out of the fitting, because an id that is cut names nothing.
+        names = max(len(row[0]) for row in rows)
+        rest = aligned([row[1:] for row in rows], {2}, width and max(width - names - 2, 1))
+        starts = aligned([[row[0], "|"] for row in rows])
+        lines = (start[:-1] + line for start, line in zip(starts, rest, strict=True))
+        print_paged(lines, pager=not no_pager)
+
+
+def _row(session: dict[str, Any]) -> list[str]:
+    return [
+        session["short_id"],
+        local_time(session["ended_at"]),
+        session["agent"],
+        str(session["prompts"] or 1),
+        re.split(r"[/\\]", (session["cwd"] or "").rstrip("/\\"))[-1][:24],
+        (session["git_branch"] or "")[:32],
+        title_of(session),
+    ]

@@ -1,20 +1,14 @@
 """Printing. Text from transcripts and paths passes through `plain`, so no terminal acts on it."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hindlog.jobs.pages.parsing import ACTIVE, visible
 from hindlog.jobs.progress import Progress, silent
 
-# Control characters but tab and newline; bidirectional overrides; halves of surrogate pairs.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: str) -> str:
-    """The text with whatever a terminal would act on spelled out, as `\\x1b`."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+plain = visible
 
 
 def one_line(text: str) -> str:
@@ -40,7 +34,7 @@ def to_json(value: Any, *, indent: bool = False) -> str:
     except orjson.JSONEncodeError:
         text = orjson.dumps(_encodable(value), _fallback, options).decode()
     # JSON lets these stand as they are, but a terminal may act on them.
-    return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _fallback(value: Any) -> Any:

@@ -8,8 +8,9 @@ import typer
 
 from hindlog.cli.options import AsJson, DryRun, archive_of
 from hindlog.cli.output import counted, print_json, progress_bar, say, warn
+from hindlog.jobs.filters import Filters
 from hindlog.jobs.restore import Restored, restore
-from hindlog.store.errors import EXIT_PARTIAL
+from hindlog.store.errors import EXIT_PARTIAL, UsageError
 
 
 def command(
@@ -19,6 +20,17 @@ def command(
         typer.Argument(metavar="[SESSION]...", help="Any unique start or end of each id."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every archived file.")] = False,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sessions that worked on this branch.")
+    ] = None,
+    pr: Annotated[
+        str | None,
+        typer.Option("--pr", metavar="PR", help="Those behind this PR: 12, owner/name#12 or URL."),
+    ] = None,
+    repo: Annotated[
+        str | None,
+        typer.Option("--repo", metavar="REPO", help="Only in this repository: a name, URL or `.`"),
+    ] = None,
     to: Annotated[
         Path | None,
         typer.Option(metavar="HOME", file_okay=False, help="Lay files out as under this home."),
@@ -43,6 +55,12 @@ def command(
 
     Example: `hindlog restore 41d075e3 --cwd ~/src/shop`
     """
+    if filters := Filters.parse(branch=branch, pr=pr, repo=repo):
+        from hindlog.jobs.ls import find_sessions
+
+        if sessions or everything:
+            raise UsageError("--branch, --pr and --repo go with neither a session nor --all.")
+        sessions = find_sessions(archive_of(ctx), filters)
     with progress_bar() as progress:
         results = restore(
             archive_of(ctx),

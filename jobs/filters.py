@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -80,6 +81,25 @@ class Filters:
         ]
         return "(" + (" AND ".join(f"{column} IN ({q})" for q in queries if q) or "true") + ")"
 
+    def turns(self) -> str | None:
+        """A query for the `session_id` and `turn` of the work that went into the PR or branch."""
+        if self.pr:
+            return (
+                f"SELECT session_id, turn FROM turn_allocations WHERE {_is_pr(self.pr, self.repo)}"
+            )
+        if self.branch:
+            return f"""SELECT DISTINCT root_session_id AS session_id, root_turn AS turn
+                FROM tool_calls WHERE {_is_branch(self.branch)}"""
+        return None
+
+    def pr_repos(self) -> str:
+        """A query for the repositories in which the PR's number has sessions."""
+        repo, number = _pr_in_repo(self.pr or "", self.repo)
+        recorded = "regexp_extract(text, '://(?:[^/]*@)?(.*?)/(?:-/)?[a-z_]+/[0-9]+$', 1)"
+        return f"""SELECT lower(repo) FROM pr_links WHERE {_is_pr(self.pr or "", self.repo)}
+            UNION SELECT lower({recorded}) FROM ({_recorded_pr("text", repo, number)})
+            WHERE NOT EXISTS (FROM pr_links WHERE {_is_pr(self.pr or "", self.repo)}) ORDER BY 1"""
+
     def period(self, column: str = "ts") -> str:
         """SQL that holds for the times between the two dates, to narrow single events too."""
         bounds = ((">=", self.since), ("<", self.until))
@@ -90,6 +110,11 @@ class Filters:
 def literal(text: str) -> str:
     """Text as an SQL literal. What SQL cannot hold becomes U+FFFD, as it did in the tables."""
     return "'" + re.sub("[\0\ud800-\udfff]", "\ufffd", text).replace("'", "''") + "'"
+
+
+def one_of(column: str, values: Iterable[str]) -> str:
+    """SQL that holds where the column has one of these values."""
+    return f"{column} IN ({', '.join(map(literal, values)) or 'NULL'})"
 
 
 def split_pr(text: str) -> tuple[str | None, int]:
@@ -182,10 +207,16 @@ def _in_named_repo(text: str) -> str:
     return _sessions(f"{_names_repo(remote, text)} OR session_id IN ({linked})")
 
 
+def _is_branch(text: str, column: str = "git_branch") -> str:
+    return f"regexp_full_match({column}, {literal(_wildcards(text.removeprefix('refs/heads/')))})"
+
+
 def _on_branch(text: str) -> str:
-    pattern = literal(_wildcards(text.removeprefix("refs/heads/")))
-    test = f"regexp_full_match(git_branch, {pattern})"
-    return f"{_sessions(test)} UNION ALL SELECT root_session_id FROM tool_calls WHERE {test}"
+    test = _is_branch(text)
+    # An agent may record only the branch that it started on; the PR knows where the work went.
+    return f"""{_sessions(test)} UNION ALL SELECT root_session_id FROM tool_calls WHERE {test}
+        UNION ALL SELECT session_id FROM pr_links JOIN pull_requests USING (repo, number)
+        WHERE {_is_branch(text, "head_ref")}"""
 
 
 def _changed(text: str) -> str:
@@ -205,13 +236,24 @@ def _changed(text: str) -> str:
     return query
 
 
-def _behind_pr(text: str, repo_filter: str | None) -> str:
+def _pr_in_repo(text: str, repo_filter: str | None) -> tuple[str | None, int]:
     repo, number = split_pr(text)
     repo = repo or repo_filter
-    if repo and _is_path(repo):
-        repo = _origin(_checkout(_absolute(repo)))
-    linked = f"SELECT session_id FROM pr_links WHERE number = {number}"
+    return _origin(_checkout(_absolute(repo))) if repo and _is_path(repo) else repo, number
+
+
+def _is_pr(text: str, repo_filter: str | None) -> str:
+    repo, number = _pr_in_repo(text, repo_filter)
+    return f"number = {number} AND {_names_repo('repo', repo) if repo else 'true'}"
+
+
+def _recorded_pr(column: str, repo: str | None, number: int) -> str:
+    """The agent's own records of a PR, which are there before `link` has run."""
     name = "/" + _wildcards(_repo_name(repo)) if repo else ""
     url = literal(f"(?i){name}/(pulls?|(-/)?merge_requests)/{number}$")
-    return f"""{linked} AND {_names_repo("repo", repo) if repo else "true"} UNION ALL
-        SELECT root_session_id FROM messages WHERE kind = 'pr_link' AND regexp_matches(text, {url})"""
+    return f"SELECT {column} FROM messages WHERE kind = 'pr_link' AND regexp_matches(text, {url})"
+
+
+def _behind_pr(text: str, repo_filter: str | None) -> str:
+    recorded = _recorded_pr("root_session_id", *_pr_in_repo(text, repo_filter))
+    return f"SELECT session_id FROM pr_links WHERE {_is_pr(text, repo_filter)} UNION ALL {recorded}"

@@ -1,12 +1,15 @@
 """Naming a session by any unique prefix or suffix of its id."""
 
-from collections.abc import Collection, Iterable
-from itertools import pairwise
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
 
 from hindlog.store.errors import UnknownSession
 
 _SHORTEST = 8
+_LONGEST_WHOLE = 16
 _LISTED = 10
+
+EMPTY_ARCHIVE = "The archive holds no session yet. Run `hindlog sync` first."
 
 
 def resolve_session(name: str, session_ids: Collection[str]) -> str:
@@ -14,7 +17,7 @@ def resolve_session(name: str, session_ids: Collection[str]) -> str:
     if name in session_ids:
         return name
     if not session_ids:
-        raise UnknownSession("The archive holds no session yet. Run `hindlog sync` first.")
+        raise UnknownSession(EMPTY_ARCHIVE)
     found = {s for s in session_ids if name and (s.startswith(name) or s.endswith(name))}
     matches = sorted(s for s in found if s.rpartition("/")[0] not in found)
     if len(matches) == 1:
@@ -36,34 +39,44 @@ def _listing(session_ids: list[str]) -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 
-def short_ids(session_ids: Iterable[str]) -> dict[str, str]:
-    """For each id, a short prefix or suffix that `resolve_session` takes back to it."""
-    ids = set(session_ids)
-    tops = {s for s in ids if s.rpartition("/")[0] not in ids}
-    starts = _unique_lengths(tops)
-    ends = _unique_lengths({s[::-1] for s in ids})
-    short = {}
-    for session_id in ids:
-        prefix = session_id[: starts.get(session_id, len(session_id))]
-        suffix = session_id[-ends[session_id[::-1]] :]
-        # Ids that begin with a time or a fixed word start alike, now or later; their ends do not.
-        by_end = session_id not in tops or session_id.startswith("ses_") or session_id[14:15] == "7"
-        short[session_id] = suffix if by_end or len(suffix) < len(prefix) else prefix
-    heads, tails = {s[:_SHORTEST] for s in ids}, {s[-_SHORTEST:] for s in ids}
-    for session_id, name in short.items():
-        crossed = name[-_SHORTEST:] in tails and name[:_SHORTEST] in heads
-        if crossed or name.startswith("-"):
-            short[session_id] = session_id
-    return short
+def short_ids(session_ids: Iterable[str], wanted: Iterable[str] | None = None) -> dict[str, str]:
+    """For each id, or each `wanted` one, a short name that `resolve_session` takes back to it."""
+    forward = sorted(set(session_ids))
+    backward = sorted(session_id[::-1] for session_id in forward)
 
+    def names_only(name: str, session_id: str) -> bool:
+        # A leading dash would make it an option.
+        return (
+            name[0] not in "-/"
+            and all(
+                s.startswith(f"{session_id}/") or s == session_id for s in _begin(forward, name)
+            )
+            and all(s[::-1] == session_id for s in _begin(backward, name[::-1]))
+        )
 
-def _unique_lengths(texts: set[str]) -> dict[str, int]:
-    ordered = ["", *sorted(texts), ""]
-    common = [
-        next((n for n, (a, b) in enumerate(zip(*pair, strict=False)) if a != b), len(min(pair)))
-        for pair in pairwise(ordered)
-    ]
     return {
-        text: max(_SHORTEST, common[n] + 1, common[n + 1] + 1)
-        for n, text in enumerate(ordered[1:-1])
+        each: next((name for name in _candidates(each) if names_only(name, each)), each)
+        for each in (forward if wanted is None else wanted)
     }
+
+
+def _begin(ordered: list[str], start: str) -> Iterator[str]:
+    at = bisect_left(ordered, start)
+    while at < len(ordered) and ordered[at].startswith(start):
+        yield ordered[at]
+        at += 1
+
+
+def _candidates(session_id: str) -> Iterator[str]:
+    if len(session_id) <= _LONGEST_WHOLE:
+        return
+    if (
+        "/" in session_id
+        and _SHORTEST - 1 <= len(own := session_id.rpartition("/")[2]) <= _SHORTEST
+    ):
+        yield own
+    # Ids that begin with a time or a fixed word start alike, now or later; their ends do not.
+    by_end = "/" in session_id or session_id.startswith("ses_") or session_id[14] == "7"
+    for length in range(_SHORTEST, len(session_id)):
+        ends = [session_id[:length], session_id[-length:]]
+        yield from reversed(ends) if by_end else ends
