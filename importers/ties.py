@@ -24,6 +24,9 @@ class Entry(NamedTuple):
 class Ties:
     """The answers for an agent whose sessions stand alone. Each importer overrides what it has."""
 
+    forks_by_reference = False
+    """Whether a fork may hold no copy of its past, only a pointer that `needs` reads cheaply."""
+
     def is_line_file(self, slot: str) -> bool:
         """Whether this is a JSON Lines file to which many sessions add records."""
         return False
@@ -38,6 +41,10 @@ class Ties:
     def needs(self, name: str, transcript: Opener) -> set[str]:
         """The slots that a transcript points to: spilled output, plans, a fork's base."""
         return set()
+
+    def can_be_needed(self, slot: str) -> bool:
+        """Whether `needs` can name this file of a session. If none is at stake, nothing is read."""
+        return False
 
     def project_prefix(self, cwd: str) -> str | None:
         """How the names of the files that the agent keeps for one directory start."""

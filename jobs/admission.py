@@ -12,10 +12,11 @@ from hindlog.importers.ties import Ties, lines_of
 from hindlog.jobs import exclusions
 from hindlog.jobs.discover import Found
 from hindlog.jobs.exclusions import Projects
+from hindlog.jobs.families import distinct
 from hindlog.jobs.shared_lines import Sieve
 from hindlog.store.catalog import Catalog
 from hindlog.store.catalog_update import PARENT_LINKS
-from hindlog.store.erase import slot_holder
+from hindlog.store.erase import is_session, slot_holder
 from hindlog.store.records import printable
 from hindlog.store.versions import TRANSCRIPT
 
@@ -58,15 +59,29 @@ class Admission:
     def learn(self, due: Sequence[Found], open_source: Callable[[Source], BinaryIO]) -> None:
         """Side files and history lines do not say what bars them; their transcripts do."""
         if self._active:
-            arrivals = list(_arrivals(due, open_source))
-            if self._projects.folders:
-                self._learn_projects(arrivals)
-            self._learn_subagents(arrivals)
-            self._learn_needs(arrivals)
+            self._learn(list(_arrivals(due, open_source)))
         archive, stamp = self._catalog.archive, self._projects.stamp()
         names = {name: why for name, why in self.barred.items() if name != why}
         if names != self._noted or stamp != exclusions.noted_stamp(archive):
             exclusions.write_note(archive, stamp, names)
+
+    def excluded_in_archive(self) -> set[str]:
+        """The sessions and files that were archived before their project was excluded."""
+        arrivals = [
+            _Arrival(
+                version.agent,
+                importer_for(version.agent).ties(),
+                Identity(version.role, version.name, version.slot, *version[6:9]),
+                self._catalog.archived(version).open,
+            )
+            for version in distinct(self._catalog, self._catalog.versions())
+        ]
+        self._learn(arrivals)
+        return {name for name, why in self.barred.items() if why in self._projects.folders}
+
+    def mentioned_in(self, name: str) -> bool:
+        """For a file that its importer could not identify: whether a barred id is in its name."""
+        return any(barred in name for barred in filter(is_session, self.barred))
 
     def admits(self, agent: str, identity: Identity) -> bool:
         return not (
@@ -95,6 +110,12 @@ class Admission:
             # Lines that came after the scan may be of a session that the scan did not see.
             content = stream.read(-1 if source.open else source.size_bytes)
         return source._replace(open=partial(io.BytesIO, sieve.sifted(content)))
+
+    def _learn(self, arrivals: list[_Arrival]) -> None:
+        if self._projects.folders:
+            self._learn_projects(arrivals)
+        self._learn_subagents(arrivals)
+        self._learn_needs(arrivals)
 
     def _learn_projects(self, arrivals: list[_Arrival]) -> None:
         places = self._catalog.query(

@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     trouble: Trouble | None = None
 
 
-class _SourceFailed(Exception):
+class SourceFailed(Exception):
     """Reading the source failed, as opposed to writing the archive."""
 
 
@@ -48,7 +48,7 @@ class SourceSaver:
         """Raises only if the archive cannot be written."""
         try:
             return self._save(importer, source)
-        except _SourceFailed as failure:
+        except SourceFailed as failure:
             cause = failure.__cause__
             assert isinstance(cause, Exception)
             if isinstance(cause, FileNotFoundError):
@@ -61,9 +61,11 @@ class SourceSaver:
         trouble = None
         try:
             identity = importer.identify(source, partial(open_content, source))
-        except _SourceFailed:
+        except SourceFailed:
             raise
         except Exception as error:  # a parser's fault must never cost a transcript
+            if self._admission.mentioned_in(source.name):
+                return Outcome(SKIPPED)
             identity = Identity(SIDE, source.name, source.name)
             trouble = Trouble(source.path, "importer_error", repr(error))
         source = self._admission.sifted(importer, source, identity, open_content)
@@ -139,7 +141,7 @@ class SourceSaver:
         identity = Identity(SIDE, f"{source.name}.damaged", source.name, owner.session_id)
         try:
             whole = self._store(importer.agent, as_is, identity)
-        except _SourceFailed:
+        except SourceFailed:
             whole = Outcome(VANISHED)
         trouble = Trouble(source.path, "damaged_source", f"{cause}; its bytes are kept")
         return start._replace(versions=start.versions + whole.versions, trouble=trouble)
@@ -151,7 +153,7 @@ def _guarded(read: Callable[[], Iterable[bytes]]) -> Iterator[bytes]:
     except Damaged:
         raise
     except Exception as error:
-        raise _SourceFailed from error
+        raise SourceFailed from error
 
 
 def _rows(source: Source, log: BinaryIO | None) -> Iterator[bytes]:

@@ -34,6 +34,8 @@ class VerifyReport:
     objects: int = 0
     size_bytes: int = 0
     faults: list[Fault] = field(default_factory=list)
+    repaired: list[Fault] = field(default_factory=list)
+    """What `verify --repair` found and mended; they are not in `faults`."""
 
 
 def verify(archive: Archive, progress: Progress = silent) -> VerifyReport:

@@ -1,6 +1,7 @@
 """Which objects tombstones free. It reads the catalog alone, so it holds for any storage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from itertools import chain
 
 from hindlog.store import catalog_layout as layout
 from hindlog.store.catalog import Catalog
@@ -31,24 +32,39 @@ def freed_objects(catalog: Catalog, confirmed_by: str | None = None) -> set[str]
     """
     if catalog.damage:
         return set()
+    return freed_by(catalog, in_force(catalog, confirmed_by))
+
+
+def in_force(catalog: Catalog, host: str | None = None) -> dict[str, list[Tombstone]]:
+    """Each forgotten name with its tombstones: all, or those of one host."""
     stones = {
-        name: [stone for stone in found if confirmed_by in (None, stone.host)]
+        name: [stone for stone in found if host in (None, stone.host)]
         for name, found in standing(catalog.tombstones()).items()
     }
-    return freed_by(catalog, {name: found for name, found in stones.items() if found})
+    return {name: found for name, found in stones.items() if found}
 
 
-def freed_by(catalog: Catalog, stones: dict[str, list[Tombstone]]) -> set[str]:
-    """Like `freed_objects`, for the given tombstones of each name."""
-    if not stones:
-        return set()
+def split_versions(
+    catalog: Catalog, stones: dict[str, list[Tombstone]], lost: Set[Version] = frozenset()
+) -> tuple[list[Version], list[Version]]:
+    """The versions that these tombstones erase, and the rest. The `lost` count as erased."""
     holders = with_descendants(stones, catalog.query(PARENT_LINKS))
-    contents = {sha256 for found in stones.values() for s in found for sha256 in s.contents}
+    contents = {sha256 for stone in set(chain(*stones.values())) for sha256 in stone.contents}
     doomed: list[Version] = []
     kept: list[Version] = []
     for version in catalog.versions(hidden=True):
-        listed = version.sha256 in contents and holds_shared_lines(version)
+        listed = version in lost or (version.sha256 in contents and holds_shared_lines(version))
         (doomed if listed or layout.holder_of(version) in holders else kept).append(version)
+    return doomed, kept
+
+
+def freed_by(
+    catalog: Catalog, stones: dict[str, list[Tombstone]], lost: Set[Version] = frozenset()
+) -> set[str]:
+    """Like `freed_objects`, for the given tombstones of each name."""
+    if not stones:
+        return set()
+    doomed, kept = split_versions(catalog, stones, lost)
     freed = {name for version in doomed for name in version.objects}
     needed = {name for version in kept for name in version.objects}
     erased = {version.sha256 for version in doomed}

@@ -63,6 +63,9 @@ class ClaudeCodeTies(Ties):
                 slots.update(b"plans/%s.md" % (slug or plan) for slug, plan in _PLAN.findall(line))
         return {slot.decode() for slot in slots}
 
+    def can_be_needed(self, slot: str) -> bool:
+        return "/tool-results/" in slot
+
     def project_prefix(self, cwd: str) -> str:
         return f"projects/{folder_name(cwd)}/"
 

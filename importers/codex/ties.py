@@ -11,6 +11,8 @@ from hindlog.importers.values import as_text
 
 
 class CodexTies(Ties):
+    forks_by_reference = True
+
     def is_line_file(self, slot: str) -> bool:
         return slot in (HISTORY, INDEX)
 
@@ -20,6 +22,9 @@ class CodexTies(Ties):
     def needs(self, name: str, transcript: Opener) -> set[str]:
         base_id = read_header(transcript, name.removesuffix(".zst")).base_id
         return {rollout_slot(base_id)} if base_id else set()
+
+    def can_be_needed(self, slot: str) -> bool:
+        return slot.startswith(rollout_slot(""))
 
     def delete_command(self, session_id: str, path: str) -> str:
         """Codex's databases hold a copy of the turns, which deleting the rollout leaves."""
