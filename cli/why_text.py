@@ -1,0 +1,45 @@
+"""Prose and prompts in the terminal, for `why` and `blame`."""
+
+import textwrap
+
+from hindlog.cli.columns import terminal_width
+from hindlog.cli.output import one_line, plain
+from hindlog.jobs.provenance.turns import Turn
+from hindlog.jobs.provenance.wording import NO_PROMPT
+
+_WIDEST = 100
+
+
+def print_wrapped(text: str, indent: str = "", hanging: str | None = None) -> None:
+    """On a terminal, broken between words; for a program, on one line."""
+    hanging = indent if hanging is None else hanging
+    if not (width := terminal_width()):
+        print(indent + one_line(text))
+        return
+    wrapper = textwrap.TextWrapper(
+        max(min(width, _WIDEST), 20),
+        indent,
+        hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    print(wrapper.fill(one_line(text)) or indent.rstrip())
+
+
+def print_prompts(turn: Turn, indent: str, shown: set[str | None], *, full: bool) -> None:
+    """The turn's prompt, and the earlier one that explains it unless that is in `shown`."""
+
+    def quote(prompt: str) -> None:
+        if full:
+            print(textwrap.indent(plain(prompt).strip("\n"), f"{indent}> ", lambda _: True))
+        else:
+            print_wrapped(prompt, f"{indent}> ")
+
+    if turn.prompt:
+        quote(turn.prompt)
+    else:
+        print_wrapped(NO_PROMPT, indent)
+    if turn.earlier_prompt and turn.earlier_prompt not in shown:
+        print(f"{indent}which follows:")
+        quote(turn.earlier_prompt)
+    shown |= {turn.prompt, turn.earlier_prompt}

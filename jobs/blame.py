@@ -1,0 +1,161 @@
+"""For each line of a file: the commit, session, turn and prompt that wrote it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from hindlog.jobs.provenance.candidates import Candidates
+from hindlog.jobs.provenance.changes import Change, read_changes
+from hindlog.jobs.provenance.origins import File, Origin
+from hindlog.jobs.provenance.repositories import repo_at
+from hindlog.jobs.provenance.turns import PROMPT_CHARS, Session, Turn, read_sessions, read_turns
+from hindlog.jobs.provenance.writers import Edit, find_writers
+from hindlog.store.archive import Archive
+from hindlog.store.errors import HindlogError, UsageError
+from hindlog.store.query import Tables
+
+if TYPE_CHECKING:
+    from hindlog.jobs.redaction import Redactor
+
+# Also `:LINE:COLUMN` and a closing colon, as compilers print them, and `#L3-L9`, as forges do.
+_LINES = re.compile(r"(.+?)(?::|#L)([0-9]{1,9})(?:([-,])L?([0-9]{0,9})|:[0-9]+)?:?", re.DOTALL)
+
+
+class Line(NamedTuple):
+    line: int
+    text: str
+    sha: str | None
+    """None if it is not committed yet."""
+    original_path: str
+    session_id: str | None = None
+    """None if no session explains it."""
+    turn: int | None = None
+    call_session_id: str | None = None
+    call_id: str | None = None
+
+
+class BlamedCommit(NamedTuple):
+    sha: str
+    subject: str | None
+    author: str | None
+    authored_at: datetime | None
+    number: int | None
+    """Its PR."""
+    session_ids: list[str]
+    """The sessions linked to it, whether or not they wrote these lines."""
+
+
+class Blame(NamedTuple):
+    path: str
+    repo: str | None
+    lines: list[Line]
+    commits: list[BlamedCommit]
+    sessions: list[Session]
+    turns: list[Turn]
+
+
+class Traced(NamedTuple):
+    """A file's lines, before any session is looked up or any text redacted."""
+
+    file: File
+    repo: str | None
+    origins: list[Origin]
+    writers: list[Edit | None]
+    changes: dict[str, Change]
+    authors: dict[str, set[str]]
+    chosen: range
+    """The indexes of the lines asked for."""
+
+    def lines(self, redactor: "Redactor | None") -> list[Line]:
+        texts = [origin.text for origin in self.origins]
+        texts = _redacted(texts, redactor) if redactor else texts
+        lines = []
+        for n in self.chosen:
+            origin, edit = self.origins[n], self.writers[n]
+            writer = (
+                (edit.session_id, edit.turn, edit.call_session_id, edit.call_id) if edit else ()
+            )
+            sha = origin.commit.sha if origin.commit else None
+            lines.append(Line(n + 1, texts[n], sha, origin.path, *writer))
+        return lines
+
+
+def split_lines(target: str) -> tuple[str, int | None, int | None]:
+    """`FILE`, `FILE:12`, `FILE:12-20` or `FILE:12-` as the file, the first line and the last."""
+    if not (found := _LINES.fullmatch(target)):
+        return target, None, None
+    name, first, dash, last = found.groups()
+    if int(first) < 1 or (last and int(last) < int(first)):
+        raise UsageError(f"{target} names no line. Lines count from 1, as in {name}:10-20.")
+    return name, int(first), int(last) if last else None if dash else int(first)
+
+
+def trace(tables: Tables, target: str, repo: Path | None, contents: str | None = None) -> Traced:
+    """The whole file is traced, so that a line gets the same answer whatever range is asked for."""
+    name, first, last = split_lines(target)
+    if first and ((repo or Path()) / target).is_file():
+        name, first, last = target, None, None
+    file = File(name, repo)
+    origins = file.origins(contents)
+    if first and first > len(origins):
+        raise HindlogError(f"{name} has no line {first}: it ends at line {len(origins)}.")
+    known_as = repo_at(tables, file.git.location)
+    shas = [origin.commit.sha if origin.commit else None for origin in origins]
+    chosen = range(len(origins))[(first or 1) - 1 : last]
+    changes = read_changes(tables, set(filter(None, shas)), known_as)
+    candidates = Candidates(tables, file, known_as, origins, changes, {shas[n] for n in chosen})
+    texts = [origin.text for origin in origins]
+    writers = find_writers(texts, shas, candidates.edits, candidates.standing)
+    known_as = known_as or next((change.repo for change in changes.values()), None)
+    return Traced(file, known_as, origins, writers, changes, candidates.authors, chosen)
+
+
+def blame(
+    archive: Archive,
+    target: str,
+    repo: Path | None = None,
+    *,
+    contents: str | None = None,
+    redactor: "Redactor | None" = None,
+    prompt_chars: int | None = PROMPT_CHARS,
+) -> Blame:
+    """Trace `FILE` or `FILE:LINES`. `contents` stands in for the file, as an editor's unsaved text."""
+    with Tables(archive) as tables:
+        traced = trace(tables, target, repo, contents)
+        lines = traced.lines(redactor)
+        linked = {name for line in lines for name in traced.authors.get(line.sha or "", ())}
+        sessions = read_sessions(tables, linked | {x.session_id for x in lines if x.session_id})
+        counts = Counter((sessions[x.session_id], x.turn) for x in lines if x.session_id and x.turn)
+        said = read_turns(tables, counts)
+    commits = [
+        BlamedCommit(
+            *commit,
+            traced.changes[commit.sha].number if commit.sha in traced.changes else None,
+            sorted(traced.authors[commit.sha] & sessions.keys()),
+        )
+        for commit in dict.fromkeys(traced.origins[n].commit for n in traced.chosen)
+        if commit
+    ]
+    turns = [said[s.session_id, turn]._replace(lines_matched=n) for (s, turn), n in counts.items()]
+    answer = Blame(traced.file.path, traced.repo, lines, commits, sorted(sessions.values()), turns)
+    answer = redactor.data(answer) if redactor else answer
+    return answer._replace(turns=[turn.cut(prompt_chars) for turn in answer.turns])
+
+
+def _redacted(texts: Sequence[str], redactor: "Redactor") -> list[str]:
+    """The file is searched whole, since a private key spans lines, and keeps its line numbers."""
+    spans = redactor.find("\n".join(texts))
+    lines, start = [], 0
+    for text in texts:
+        end = start + len(text)
+        inside = [
+            span._replace(start=max(span.start, start) - start, end=min(span.end, end) - start)
+            for span in spans
+            if text and span.start < end and span.end > start
+        ]
+        lines.append(redactor.apply(text, inside))
+        start = end + 1
+    return lines
