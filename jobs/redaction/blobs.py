@@ -19,9 +19,11 @@ _LINES = re.compile(
     % (_BREAK, _BREAK)
 )
 _DATA_URL = re.compile(rb";base64,([A-Za-z0-9+/]{16,}=*)")
+# Before a line may also stand a file's name, as grep prints it.
+_GAP = rb"(?:\r?\n[^\s:]{1,200}:(?:\d+:)?|[^A-Za-z]{1,24}?)"
 _KEY = re.compile(
-    rb"(?:PRIVATE KEY(?: BLOCK)?-----|Private-Lines: \d+)(?:\s+[A-Z][\w-]+: .*)*"
-    rb"((?:[^A-Za-z]{1,24}?[A-Za-z0-9+/]{20,}+=*)++(?:[^A-Za-z]{1,24}?[A-Za-z0-9+/]*+=+)?)"
+    rb"(?:BEGIN[ A-Z0-9]{1,30}PRIVATE KEY(?: BLOCK)?-----|Private-Lines: \d+)(?:\s+[A-Z][\w-]+: .*)*"
+    rb"((?:%b[A-Za-z0-9+/]{20,}+=*)++(?:%b[A-Za-z0-9+/]*+=+)?)" % (_GAP, _GAP)
 )
 
 

@@ -11,6 +11,9 @@ from hindlog.jobs.redaction.spans import Span
 from hindlog.store.errors import HindlogError
 
 _SHORTEST_MATCH = 8
+# Patterns stop at a length; a token that is longer must still go whole.
+_NEAR_LONGEST_MATCH = 500
+_REST_OF_TOKEN = re.compile(rb"[\w+/=.~%-]+")
 
 
 def configured_patterns() -> list[re.Pattern[str]]:
@@ -45,6 +48,8 @@ def by_rules(text: str) -> list[Span]:
     for finding in catalog.scanner().scan(data):
         location, encoded = finding.location, finding.is_base64_encoded
         start, end = location["start_offset"], location["end_offset"]
+        if end - start > _NEAR_LONGEST_MATCH and (rest := _REST_OF_TOKEN.match(data, end - 1)):
+            end = rest.end()
         secret = finding.secret if encoded else text[start:end]
         if not finding.rule_id.startswith(catalog.OWN):
             kind = catalog.vendor_kind(finding.rule_id)

@@ -33,7 +33,7 @@ class KnownSecrets:
         else:
             forms = {secret, unquote(secret), quote(secret, safe="", errors="replace")}
         for form in forms:
-            if len(form) >= _HEAD:
+            if is_distinctive(form):
                 head = form[:_HEAD].encode("ascii", "replace")
                 if head not in self._by_head:
                     self._automaton = None

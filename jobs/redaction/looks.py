@@ -7,10 +7,11 @@ _UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]+$|^[a-f]+$|.{16}", re.IGNORE
 _STAND_IN = re.compile(
     r"""(?ix)
       \$[{(] | ^\$[a-z_]+$ | ^\$(?-i:[A-Z_][A-Z0-9_]*)\b | ^\$\d$ | ^\$env: | \{\{ | ^\{[\w.\[\]'"]*\}?$
-    | ^%[a-z_]+%$ | ^%[-+\#]?[a-z]$ | ^<[^>]*>?$ | ^\[(?:redacted|omitted) | ^redacted$
-    | \.\.\.$ | … | \*\*\* | x{5} | ^(.)\1*$
-    | ^(?:your|my)[-_ ]?[a-z_ -]*(?:key|token|secret|password)(?:[-_ ]?here)?$
-    | ^(?:true|false|null|none|nil|undefined|yes|no|on|off|string|required|optional)$
+    | ^%[a-z_]+%$ | ^(?:%[-+\#]?[a-z]\W?)+$ | ^<[^>]*>?$ | ^\[(?:redacted|omitted) | ^redacted$
+    | \.\.\. | … | \*\*\* | x{6} | [-_]xxx+$ | ^(.)\1*$
+    | ^(?:[a-z]+[-_])?(?:your|test|fake|dummy|example)[a-z_ -]*(?:key|token|secret|password|here)$
+    | ^(?:true|false|null|none|nil|undefined|yes|no|on|off|string\??|required|optional)$
+    | ^(?:pass|password|secret|token)$
     """
 )
 _ID = re.compile(

@@ -20,20 +20,25 @@ class Rule(NamedTuple):
 
 
 _VALUE = r"""(?:"[^"\n]{1,512}"|'[^'\n]{1,512}'|["'`]?[^\s"'`]{1,512})"""
-_PASSWORD_WORDS = "password|passwd|passphrase|pwd|pass"
+_KEY_VALUE = r"""(?:"[^"\s]{12,512}"|'[^'\s]{12,512}'|["'`]?[\w+/=.~:%-]{12,512}[(\[]?)"""
+_PASSWORD_WORDS = r"password|passwd|passphrase|[_.](?:pass|pwd|pw)|\b(?-i:Pwd)"
 _KEY_WORDS = (
     "secret|token|credentials?|"
     "(?:api|access|secret|private|signing|encryption|master|license|account|auth|app)[_-]?key"
 )
 _PAIR = re.compile(r"""([\w.-]+)["'\]]*[ \t]*(?::=|=>|[:=]|[ \t])[ \t]*(["'`]?)""")
 _PASSWORD_NAME = re.compile(
-    r"(?i)(?:password|passwd|passphrase|(?<=[_.-])(?:pass|pwd|pw)|^(?-i:Pwd))(?:_?\d+)?$"
+    r"(?i)(?:password|passwd|passphrase|(?<=[_.])(?:pass|pwd|pw)|^(?-i:Pwd))(?:_?\d+)?$"
 )
 _KEY_NAME = re.compile(rf"(?i)(?:{_KEY_WORDS}|key_base)(?:_?\d+)?$")
 _HINTING_NAME = re.compile(r"(?:^|_)(?:KEY|SECRET|TOKEN|PASSWORD|AUTH|SALT|PAT|COOKIE)(?:_|$)")
 _ID_NAME = re.compile(r"(?:^|_)(?:ID|SHA\d*|HASH|COMMIT|REF|REV|UUID|DIGEST|CHECKSUM|PATH|DIR)$")
 _CODE = re.compile(r"[&*!]?[A-Za-z_][\w.]*[(\[{]|[&*]?[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[=(\[{]")
+_CALL_OR_NAME = re.compile(
+    r".*[(\[{]$|.*(?:Secret|Private|Passw|Token|Key(?:\b|_))|[a-z_]{3,}[.(\[]"
+)
 _PLACE = re.compile(r"(?:~|\.\.?)?/[\w.-]+/[\w./-]*$|\w+://|[A-Z]:\\")
+_WORDS = re.compile(r"[A-Za-z_.:*<>()|?-]+")
 _TOKEN = re.compile(r"[\w+/=.~:-]+")
 
 
@@ -43,7 +48,7 @@ def _pair(match: str) -> tuple[str, str, bool, int]:
     if not head:
         return "", "", False, 0
     value, quote = match[head.end() :], head[2]
-    value = value.removesuffix(quote) if quote else value.rstrip(",;)]}\\")
+    value = value.removesuffix(quote) if quote else value.rstrip(",;:)]}\\")
     return head[1], value, bool(quote), head.end()
 
 
@@ -52,7 +57,9 @@ def _is_data(value: str, quoted: bool) -> bool:
         return False
     if _PLACE.match(value) and not (_TOKEN.fullmatch(value) and is_random(value)):
         return False
-    return quoted or not _CODE.match(value) or (len(value) >= 12 and is_random(value))
+    if quoted or not _CODE.match(value):
+        return True
+    return len(value) >= 12 and is_random(value) and not _CALL_OR_NAME.match(value)
 
 
 def _env(match: str) -> Part:
@@ -85,18 +92,18 @@ def _password(match: str) -> Part:
     if quoted:
         secret = value == value.strip() and not _PASSWORD_NAME.search(value.rstrip(":"))
     else:
-        secret = name.startswith("-") or not re.fullmatch(r"[A-Za-z_.:*<>-]+", value)
-        secret = secret or (len(value) >= 12 and is_random(value))
+        secret = not _WORDS.fullmatch(value) or (len(value) >= 12 and is_random(value))
+        secret = secret or (name.isupper() and value.isalpha() and value.islower())
+        secret = secret or (name.startswith("--") and match[len(name)] == "=")
     return (start, start + len(value)) if secret else None
 
 
 def _named_key(match: str) -> Part:
     _, value, quoted, start = _pair(match)
-    if not quoted or " " not in value:
-        value = token[0] if (token := _TOKEN.match(value)) and not quoted else value
-        if len(value) >= 12 and _is_data(value, quoted) and is_random(value):
-            return start, start + len(value)
-    return None
+    if not quoted and _CALL_OR_NAME.match(value):
+        return None
+    secret = len(value) >= 12 and _is_data(value, quoted) and is_random(value)
+    return (start, start + len(value)) if secret else None
 
 
 def _unless_stand_in(match: str) -> Part:
@@ -139,13 +146,17 @@ RULES = (
         _if_random,
     ),
     Rule("env-value", rf"\b([A-Z][A-Z0-9_]{{1,80}}={_VALUE})", _env),
-    Rule("password", rf"(?i)([\w.-]?(?:{_PASSWORD_WORDS}){_SETS}{_VALUE})", _password),
+    Rule("password", rf"(?i)((?:{_PASSWORD_WORDS}){_SETS}{_VALUE})", _password),
     Rule("password", rf"(--(?:\w+-)?(?:password|passphrase)[ =]{_VALUE})", _password),
     Rule(
         "password",
         r"""\b(?:sshpass -p ?|mysql(?:dump|admin)? (?:[^\s|;&]+ ){0,8}-p)["']?([^\s"']{4,128})""",
         _unless_stand_in,
     ),
-    Rule("api-key", rf"(?i)((?:{_KEY_WORDS}|_auth|[?&]sig|-signature){_SETS}{_VALUE})", _named_key),
-    Rule("api-key", rf"(--(?:\w+-)?(?:{_KEY_WORDS}) {_VALUE})", _named_key),
+    Rule(
+        "api-key",
+        rf"(?i)((?:{_KEY_WORDS}|_auth|[?&]sig|-signature){_SETS}{_KEY_VALUE})",
+        _named_key,
+    ),
+    Rule("api-key", rf"(--(?:\w+-)?(?:{_KEY_WORDS}) {_KEY_VALUE})", _named_key),
 )

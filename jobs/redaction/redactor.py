@@ -1,8 +1,9 @@
 """The one object that everything meant for others passes its text through."""
 
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import orjson
@@ -12,6 +13,8 @@ from hindlog.jobs.redaction.detector import by_patterns, by_rules, configured_pa
 from hindlog.jobs.redaction.escapes import Unescaped
 from hindlog.jobs.redaction.known import KnownSecrets
 from hindlog.jobs.redaction.spans import Span, merge, splice, splice_json
+
+_TELLING_NAME = re.compile(r"(?i)[\w.-]{0,60}(?:pass\w*|pwd?|secret|token|key|auth\w*)")
 
 
 class Redactor:
@@ -53,9 +56,9 @@ class Redactor:
     def data(self, value: Any) -> Any:
         """A copy of nested dictionaries, lists and tuples with every string redacted."""
         strings: list[str] = []
-        _map_strings(value, strings.append)
+        _map_strings(value, lambda text, name: strings.append(_named(text, name)))
         redacted = iter(self.texts(strings))
-        return _map_strings(value, lambda _: next(redacted))
+        return _map_strings(value, lambda _, name: _unnamed(next(redacted), name))
 
     def learn(self, values: Iterable[str | None]) -> None:
         """Remember the secrets in these values, without redacting or counting anything."""
@@ -104,11 +107,22 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _map_strings(value: Any, change: Any) -> Any:
+def _named(text: str, name: str) -> str:
+    """Often only its name in a dictionary gives a secret away."""
+    return f'"{name}": "{text}"' if name else text
+
+
+def _unnamed(text: str, name: str) -> str:
+    return text.removeprefix(f'"{name}": "').removesuffix('"') if name else text
+
+
+def _map_strings(value: Any, change: Callable[[str, str], Any], name: object = "") -> Any:
     if isinstance(value, str):
-        return change(value)
+        return change(
+            value, name if isinstance(name, str) and _TELLING_NAME.fullmatch(name) else ""
+        )
     if isinstance(value, dict):
-        return {_map_strings(k, change): _map_strings(v, change) for k, v in value.items()}
+        return {_map_strings(k, change): _map_strings(v, change, k) for k, v in value.items()}
     if isinstance(value, list | tuple):
         items = [_map_strings(item, change) for item in value]
         return getattr(type(value), "_make", type(value))(items)

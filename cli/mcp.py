@@ -1,0 +1,41 @@
+"""`hindlog mcp`."""
+
+from typing import Annotated
+
+import typer
+
+from hindlog.cli.options import archive_of
+from hindlog.cli.output import progress_bar, say
+from hindlog.store.errors import HindlogError
+
+
+def command(
+    ctx: typer.Context,
+    prepare: Annotated[
+        bool,
+        typer.Option("--prepare", help="Only make the redacted copy that the server answers from."),
+    ] = False,
+) -> None:
+    """Serve search, why, blame, show and sql to an agent over stdio, read-only and redacted.
+
+    The agent starts it: `claude mcp add hindlog -- hindlog mcp`.
+
+    Example: `hindlog mcp --prepare`
+    """
+    archive = archive_of(ctx)
+    if prepare:
+        from hindlog.jobs.mcp.redacted_copy import RedactedCopy
+
+        copy = RedactedCopy(archive)
+        with progress_bar() as progress:
+            copy.refresh(progress)
+        say(f"The redacted copy in {copy.archive.path} is up to date.")
+        return
+    try:
+        from hindlog.jobs.mcp.server import build_server
+    except ImportError as error:
+        raise HindlogError(
+            f"The MCP server needs an optional package ({error}). "
+            "Install hindlog with its extra: pip install 'hindlog[mcp]'"
+        ) from None
+    build_server(archive).run("stdio")

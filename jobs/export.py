@@ -1,0 +1,161 @@
+"""Writing chosen sessions to files for others, without their secrets."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+
+from hindlog.jobs.export_files import WRITERS
+from hindlog.jobs.filters import Filters, one_of
+from hindlog.jobs.progress import Progress, silent
+from hindlog.jobs.redaction import Redactor
+from hindlog.jobs.redaction.batches import Marks, redact, survey
+from hindlog.jobs.redaction.reading import batches_of, chosen_roots
+from hindlog.jobs.show import Reader
+from hindlog.jobs.show_layout import Detail
+from hindlog.jobs.show_markdown import to_markdown
+from hindlog.store import disk
+from hindlog.store.archive import Archive
+from hindlog.store.errors import HindlogError, UsageError
+from hindlog.store.query import Tables
+
+
+@dataclass
+class Export:
+    path: str
+    format: str
+    sessions: int
+    """Top-level ones; their subagents come with them."""
+    files: list[str]
+    size_bytes: int
+    redacted: dict[str, int]
+    """How many places were replaced, by kind."""
+
+
+def export(
+    archive: Archive,
+    destination: Path,
+    form: Literal["parquet", "jsonl", "markdown"] = "parquet",
+    sessions: Sequence[str] = (),
+    filters: Filters | None = None,
+    progress: Progress = silent,
+) -> Export:
+    """Fill a new or empty folder: a file for each table, or in Markdown for each session.
+
+    Everything is read twice, so that a secret recognised anywhere is taken out everywhere.
+    """
+    destination = Path(os.path.abspath(destination))
+    _check(destination, archive)
+    with Tables(archive) as tables:
+        if not (roots := chosen_roots(tables, sessions, filters or Filters())):
+            raise HindlogError(
+                "No session fits, so nothing was written. `hindlog ls` takes the same filters."
+                if filters
+                else "The archive holds no session yet. Run `hindlog sync` first."
+            )
+        redactor, queries = Redactor(), _queries(roots)
+        total = sum(tables.rows(f"SELECT count(*) FROM ({q})")[0][0] for q in queries.values())
+        marks: Marks = {}
+        read = _reader(tables, lambda done: progress("Looking for secrets", done, total))
+        for query in queries.values():
+            for batch in read(query):
+                survey(redactor, batch, marks)
+        with _filling(destination) as folder:
+            if form == "markdown":
+                _write_pages(tables, roots, redactor, folder, progress)
+            else:
+                read = _reader(tables, lambda done: progress("Writing", done, total))
+                for name, query in queries.items():
+                    clean = (redact(redactor, batch, marks) for batch in read(query))
+                    with disk.create(folder / f"{name}.{form}") as file:
+                        WRITERS[form](clean, file)
+            sizes = {path.name: path.stat().st_size for path in sorted(folder.iterdir())}
+    counts = dict(redactor.counts.most_common())
+    return Export(str(destination), form, len(roots), list(sizes), sum(sizes.values()), counts)
+
+
+def _queries(roots: list[str]) -> dict[str, str]:
+    own, linked = one_of("root_session_id", roots), one_of("session_id", roots)
+    events = ("sessions", "messages", "tool_calls", "edits", "usage")
+    links = ("session_repos", "commit_links", "pr_links")
+    queries = {name: f"FROM {name} WHERE {own}" for name in events}
+    queries |= {name: f"FROM {name} WHERE {linked}" for name in links}
+    return queries | {
+        "commits": f"FROM commits SEMI JOIN ({queries['commit_links']}) USING (repo, sha)",
+        "pull_requests": f"FROM pull_requests SEMI JOIN ({queries['pr_links']}) USING (repo, number)",
+    }
+
+
+def _reader(
+    tables: Tables, report: Callable[[int], None]
+) -> Callable[[str], Iterable[pa.RecordBatch]]:
+    """Runs queries, and reports how many rows they have given so far."""
+    done = 0
+
+    def read(query: str) -> Iterator[pa.RecordBatch]:
+        nonlocal done
+        for batch in batches_of(tables, query):
+            yield batch
+            done += batch.num_rows
+            report(done)
+
+    return read
+
+
+def _write_pages(
+    tables: Tables, roots: list[str], redactor: Redactor, folder: Path, progress: Progress
+) -> None:
+    reader, taken = Reader(tables, redactor), set()
+    # A subagent whose top-level session is not archived has a page of its own.
+    names = tables.rows(
+        f"""SELECT session_id FROM sessions WHERE {one_of("root_session_id", roots)}
+        AND (session_id = root_session_id OR root_session_id NOT IN (SELECT session_id FROM sessions))
+        ORDER BY 1"""
+    )
+    for done, (root,) in enumerate(names, 1):
+        # An id comes from a transcript: it may hold anything, and differ from another only in case.
+        name = stem = re.sub(r"[^A-Za-z0-9_-]", "_", root)[:100]
+        if name.lower() in taken:
+            name = f"{stem}.{done}"
+        taken.add(name.lower())
+        conversation = reader.read(root)
+        # What a fork inherited belongs to a session that may not have been chosen.
+        conversation.turns = [turn for turn in conversation.turns if not turn.inherited]
+        page = to_markdown(conversation, Detail(tools=True, asides=True))
+        with disk.create(folder / f"{name}.md") as file:
+            file.write(page.encode(errors="replace"))
+        progress("Writing", done, len(names))
+
+
+def _check(destination: Path, archive: Archive) -> None:
+    if destination.resolve().is_relative_to(archive.path.resolve()):
+        raise UsageError(f"{destination} is inside the archive. Name a folder elsewhere.")
+    if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
+        raise HindlogError(f"{destination} is in use. Name a new or empty folder.")
+
+
+@contextmanager
+def _filling(destination: Path) -> Iterator[Path]:
+    """Files get their names only when all are written, so half an export cannot pass for one."""
+    existed = destination.exists()
+    staging = disk.temporary_name(destination if existed else destination.parent)
+    try:
+        disk.make_folder(staging)
+        yield staging
+        if existed:
+            for path in list(staging.iterdir()):
+                path.rename(destination / path.name)
+        else:
+            staging.rename(destination)
+    except OSError as error:
+        raise HindlogError(
+            f"Cannot write {destination}: {error.strerror or error}. Mend that and run again."
+        ) from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)

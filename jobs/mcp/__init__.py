@@ -1,0 +1,1 @@
+"""Read-only, redacted access to the archive for agents. Only `server` needs the MCP SDK."""
