@@ -71,7 +71,8 @@ def _join(catalog: Catalog, head: Version, line: list[Version]) -> list[Version]
     with catalog.open(head) as stream:
         for _ in chunks_of(stream, kept_bytes):
             pass
-        with catalog.objects.stage(chunks_of(stream), head.size_bytes - kept_bytes) as staged:
+        size_bytes = head.size_bytes - kept_bytes
+        with catalog.objects.stage(chunks_of(stream), size_bytes, tight=True) as staged:
             catalog.objects.keep(staged)
     objects = (*head.objects[:first], staged.sha256)
     sizes = (*head.object_sizes[:first], staged.size_bytes)

@@ -12,7 +12,8 @@ import zstandard
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-CHUNK_BYTES = 1 << 20
+# With larger chunks the allocator keeps handing pages back to the system and faulting them in again.
+CHUNK_BYTES = 1 << 18
 # zstd can expand input 30,000 times, so it is fed in sips to bound the output.
 _SIP_BYTES = 4096
 

@@ -1,6 +1,7 @@
 """What the tables were made from, so that a run redoes only the families that changed."""
 
 import json
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -20,6 +21,8 @@ _SCHEMA = f"""
 CREATE TABLE parts (name TEXT PRIMARY KEY, tables) WITHOUT ROWID;
 CREATE TABLE families (family TEXT PRIMARY KEY, fingerprint, losses, part, weight) WITHOUT ROWID;
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, family, agent, host, redacted, {", ".join(_FACTS)});
+CREATE TABLE keys (session, copied, pack);
+-- Only for keys that sessions share or a title names: a row for every key would triple the file.
 CREATE TABLE claims (key, session, copied, PRIMARY KEY (key, session)) WITHOUT ROWID;
 CREATE TABLE titles (family, key, text);
 CREATE TABLE lookups (family, agent, slot, fingerprint);
@@ -66,6 +69,7 @@ class Ledger:
 
     def __init__(self, archive: Archive) -> None:
         self._db = indexes.for_writing(archive.cache / _FILE, _SCHEMA)
+        self._first_unsettled: int | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -78,6 +82,7 @@ class Ledger:
         indexes.remove(archive.cache / _FILE)
 
     def commit(self) -> None:
+        self._settle_claims()
         self._db.commit()
 
     def parts(self) -> dict[str, list[str]]:
@@ -105,11 +110,13 @@ class Ledger:
         self._db.execute("REPLACE INTO prices VALUES (?, ?, ?)", (model, source, json.dumps(rows)))
 
     def remove_families(self, families: Iterable[str]) -> None:
+        self._settle_claims()
         self._db.execute("CREATE TEMP TABLE IF NOT EXISTS gone (family PRIMARY KEY)")
         self._db.executemany("INSERT OR IGNORE INTO gone VALUES (?)", ((f,) for f in families))
-        self._db.execute(
-            "DELETE FROM claims WHERE +session IN (SELECT id FROM sessions WHERE family IN gone)"
-        )
+        for table in ("keys", "claims"):
+            self._db.execute(
+                f"DELETE FROM {table} WHERE +session IN (SELECT id FROM sessions WHERE family IN gone)"
+            )
         for table in ("families", "sessions", "titles", "lookups", "problems", "models"):
             self._db.execute(f"DELETE FROM {table} WHERE family IN gone")
         self._db.execute("DELETE FROM gone")
@@ -126,14 +133,16 @@ class Ledger:
 
     def add_family(self, reading: Reading, built: Built) -> None:
         family = reading.family
+        if self._first_unsettled is None:
+            [(self._first_unsettled,)] = self._db.execute("SELECT count(*) FROM keys")
         self._insert("families", [(family, *built)])
         for origin, facts in reading.sessions:
             row = (None, family, *origin, *map(_cell, facts[: len(_FACTS)]))
             add = f"INSERT INTO sessions VALUES ({', '.join('?' * len(row))})"
             number = self._db.execute(add, row).lastrowid
-            for copied, keys in enumerate((facts.own_keys, facts.copied_keys)):
-                claim = f"INSERT OR IGNORE INTO claims VALUES (?, {number}, {copied})"
-                self._db.executemany(claim, zip(keys))
+            own = set(facts.own_keys)
+            packs = [array("q", keys).tobytes() for keys in (own, set(facts.copied_keys) - own)]
+            self._insert("keys", [(number, n, pack) for n, pack in enumerate(packs) if pack])
         self._insert("titles", [(family, key, _cell(text)) for key, text in reading.titles])
         self._insert("lookups", [(family, *map(_cell, lookup)) for lookup in reading.lookups])
         self._insert("problems", [(family, json.dumps(row)) for row in reading.problems])
@@ -141,6 +150,7 @@ class Ledger:
 
     def losses(self) -> dict[str, dict[str, set[int]]]:
         """For each family and session, the keys that a session of another family keeps."""
+        self._settle_claims()
         lost: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         rows = self._db.execute(
             """SELECT key, family, session_id FROM claims JOIN sessions ON id = session
@@ -156,6 +166,7 @@ class Ledger:
 
     def session_rows(self) -> list[Row]:
         """The `sessions` table, with the titles and ancestry that other families supply."""
+        self._settle_claims()
         offers = self._db.execute("SELECT key, text FROM titles ORDER BY family, rowid").fetchall()
         titles = {self._keeper(key): text for key, text in offers}
         cursor = self._db.execute(
@@ -176,6 +187,19 @@ class Ledger:
                 row["forked_at"] = row["forked_at"] or row["started_at"]
             sessions.setdefault(row["session_id"], tuple(row[c.name] for c in SESSIONS.columns))
         return list(sessions.values())
+
+    def _settle_claims(self) -> None:
+        """Bring `claims` up to date with the families that were added."""
+        if self._first_unsettled is None:
+            return
+        from hindlog.store.shared_keys import shared_keys
+
+        rows = self._db.execute("SELECT session, copied, pack FROM keys ORDER BY rowid").fetchall()
+        titled = [key for (key,) in self._db.execute("SELECT key FROM titles")]
+        found = shared_keys([row[2] for row in rows], self._first_unsettled, titled)
+        claims = ((key, *rows[index][:2]) for key, index in found)
+        self._db.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?)", claims)
+        self._first_unsettled = None
 
     def _keeper(self, key: int) -> str | None:
         row = self._db.execute(

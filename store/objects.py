@@ -4,8 +4,9 @@ import hashlib
 import os
 import re
 import threading
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -19,14 +20,10 @@ from hindlog.store.versions import Version
 
 SHA256 = re.compile("[0-9a-f]{64}")
 
-_PARAMETERS = zstandard.ZstdCompressionParameters.from_level
-_USUAL = _PARAMETERS(3, window_log=22, write_checksum=True)
-# Images and replayed history repeat far apart in large files. The window is 64 MiB, not the
-# 128 MiB that plain `zstd -d` allows, because writing holds it twice.
-_LONG = _PARAMETERS(3, window_log=26, enable_ldm=True, ldm_min_match=256, write_checksum=True)
+_FAST_LEVEL, _TIGHT_LEVEL = 3, 7
 _LONG_FROM_BYTES = 1 << 22
 
-_contexts = threading.local()
+_Codec = tuple[zstandard.ZstdCompressor, zstandard.ZstdDecompressor]
 _long_windows = threading.Semaphore(os.cpu_count() or 1)
 
 
@@ -40,8 +37,8 @@ class Staged(NamedTuple):
 
 
 def object_name(sha256: str) -> str:
-    """An object's path under the archive."""
-    return f"objects/{sha256[:2]}/{sha256}.zst"
+    """An object's path under the archive. Few folders, as each one costs a block and a sync."""
+    return f"objects/{sha256[0]}/{sha256}.zst"
 
 
 class Objects:
@@ -50,6 +47,7 @@ class Objects:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._unsynced: set[Path] = set()
+        self._idle_codecs: dict[tuple[int, bool], list[_Codec]] = defaultdict(list)
 
     def path(self, sha256: str) -> Path:
         return self._archive.path / object_name(sha256)
@@ -61,32 +59,38 @@ class Objects:
         folder = self._archive.path / "objects"
         for prefix in disk.list_folder(folder):
             for name in disk.list_folder(folder / prefix):
-                if name.endswith(".zst") and SHA256.fullmatch(name[:-4]) and name[:2] == prefix:
+                if name.endswith(".zst") and SHA256.fullmatch(name[:-4]) and name[0] == prefix:
                     yield name[:-4]
 
     @contextmanager
-    def stage(self, chunks: Iterable[bytes], expected_bytes: int = 0) -> Iterator[Staged]:
-        """Compress, decode again and compare. Unless it is kept, the result is thrown away."""
+    def stage(
+        self, chunks: Iterable[bytes], expected_bytes: int = 0, *, tight: bool = False
+    ) -> Iterator[Staged]:
+        """Compress, decode again and compare. Unless it is kept, the result is thrown away.
+
+        `tight` saves a tenth of the space for three times the work.
+        """
+        level = _TIGHT_LEVEL if tight else _FAST_LEVEL
         self._archive.check_space()
         temporary = disk.temporary_name(self._archive.tmp)
         try:
-            with disk.create(temporary) as file, _codec(expected_bytes) as (encoder, decoder):
-                given, decoded = hashlib.sha256(), _Tally()
-                size_bytes = 0
-                checker = decoder.stream_writer(decoded, closefd=False)
-                compressor = encoder.compressobj()
-                for chunk in chunks:
-                    given.update(chunk)
-                    size_bytes += len(chunk)
-                    file.write(data := compressor.compress(chunk))
-                    checker.write(data)
-                file.write(data := compressor.flush())
-                checker.write(data)
-                if decoded.digest.digest() != given.digest():
-                    raise Damaged("Compression gave wrong bytes. Check this machine's memory.")
-                yield Staged(given.hexdigest(), size_bytes, file.tell(), file)
+            with disk.create(temporary) as file:
+                with self._codec(level, expected_bytes > _LONG_FROM_BYTES) as codec:
+                    sha256, size_bytes = _compress(chunks, file, codec)
+                yield Staged(sha256, size_bytes, file.tell(), file)
         finally:
             temporary.unlink(missing_ok=True)
+
+    @contextmanager
+    def _codec(self, level: int, long: bool) -> Iterator[_Codec]:
+        """Codecs are used again until the next `sync`: a new one must fault its window in."""
+        with _long_windows if long else nullcontext():
+            try:
+                codec = self._idle_codecs[level, long].pop()
+            except IndexError:
+                codec = _new_codec(level, long)
+            yield codec
+            self._idle_codecs[level, long].append(codec)
 
     def keep(self, staged: Staged) -> None:
         """Give a staged object its name. Call `sync` before anything points to it.
@@ -101,6 +105,7 @@ class Objects:
         self._unsynced.add(path.parent)
 
     def sync(self) -> None:
+        self._idle_codecs.clear()
         while self._unsynced:
             disk.sync_folder(self._unsynced.pop())
 
@@ -161,24 +166,53 @@ def _damaged(version: Version, cause: str) -> Damaged:
     )
 
 
-class _Tally:
+def _new_codec(level: int, long: bool) -> _Codec:
+    # Images and replayed history repeat far apart in large files. The window is 64 MiB, not the
+    # 128 MiB that plain `zstd -d` allows, because writing holds it twice.
+    reach = {"window_log": 26, "enable_ldm": True, "ldm_min_match": 256} if long else {}
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        level, **{"window_log": 22, "write_checksum": True, **reach}
+    )
+    return zstandard.ZstdCompressor(compression_params=parameters), zstandard.ZstdDecompressor()
+
+
+def _compress(chunks: Iterable[bytes], file: BinaryIO, codec: _Codec) -> tuple[str, int]:
+    """Write one frame, proving that it decodes to the chunks. Returns their hash and size."""
+    digest, size_bytes = hashlib.sha256(), 0
+    comparison = _Comparison()
+    compressor = codec[0].compressobj()
+    checker = codec[1].stream_writer(comparison, closefd=False)  # type: ignore[arg-type]
+    for chunk in filter(None, chunks):
+        digest.update(chunk)
+        size_bytes += len(chunk)
+        comparison.expected.append(chunk)
+        file.write(data := compressor.compress(chunk))
+        checker.write(data)
+    file.write(data := compressor.flush())
+    checker.write(data)
+    if comparison.expected or comparison.differs:
+        raise Damaged("Compression gave wrong bytes. Check this machine's memory.")
+    return digest.hexdigest(), size_bytes
+
+
+class _Comparison:
+    """Takes decoded bytes, and checks them off against the chunks that went into the encoder."""
+
     def __init__(self) -> None:
-        self.digest = hashlib.sha256()
+        self.expected: deque[bytes] = deque()
+        self.differs = False
+        self._done_bytes = 0
 
     def write(self, data: bytes) -> int:
-        self.digest.update(data)
+        rest = memoryview(data)
+        while rest and self.expected:
+            chunk = self.expected[0]
+            count = min(len(rest), len(chunk) - self._done_bytes)
+            self.differs |= not chunk.startswith(rest[:count], self._done_bytes)
+            rest = rest[count:]
+            self._done_bytes += count
+            if self._done_bytes == len(chunk):
+                self.expected.popleft()
+                self._done_bytes = 0
+        self.differs |= bool(rest)
         return len(data)
-
-
-@contextmanager
-def _codec(
-    expected_bytes: int,
-) -> Iterator[tuple[zstandard.ZstdCompressor, zstandard.ZstdDecompressor]]:
-    if expected_bytes > _LONG_FROM_BYTES:
-        with _long_windows:
-            yield zstandard.ZstdCompressor(compression_params=_LONG), zstandard.ZstdDecompressor()
-        return
-    if not hasattr(_contexts, "pair"):
-        encoder = zstandard.ZstdCompressor(compression_params=_USUAL)
-        _contexts.pair = encoder, zstandard.ZstdDecompressor()
-    yield _contexts.pair

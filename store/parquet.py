@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence, Set
-from itertools import groupby
+from collections.abc import Callable, Sequence, Set
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hindlog.store import disk, schema
@@ -27,9 +27,10 @@ _TYPES = {
 _LONG_TEXT = {"text", "input", "command", "output", "added", "removed"}
 _UNIQUE_TEXT = {"record_id", "call_id", "response_id"}
 _RISING = {"ts", "seq", "source_offset", "ended_at"}
+_FILE_NAME = r'[/\\](?P<name>[^/\\"]*)"'
 _ROWS_PER_BATCH = 2000
 _ROW_GROUP_BYTES = 24 << 20
-_PAGE_BYTES = 4 << 20
+_PAGE_BYTES = 16 << 20
 _LEVEL = 6
 
 
@@ -41,6 +42,7 @@ class Writer:
     """One Parquet file, made when the first row comes."""
 
     def __init__(self, table: Table, path: Path) -> None:
+        self._table = table
         self._schema = arrow_schema(table)
         self._path = path
         self._rows: list[Row] = []
@@ -57,11 +59,13 @@ class Writer:
     def copy(self, source: Path, without_roots: Set[str]) -> None:
         """Add the rows of another file of this table, but for some top-level sessions."""
         self._convert()
+        dropped = pa.array(list(without_roots), pa.string())
         with pq.ParquetFile(source, page_checksum_verification=True) as file:
             for group in range(file.num_row_groups):
                 for batch in file.read_row_group(group, use_threads=False).to_batches():
-                    for start, length in _runs_to_keep(batch, without_roots):
-                        self._add_batch(batch.slice(start, length))
+                    kept = batch.filter(pc.invert(pc.is_in(batch["root_session_id"], dropped)))
+                    if kept.num_rows:
+                        self._add_batch(kept)
 
     def close(self, *, even_if_empty: bool = False) -> bool:
         """Finish and sync the file. False if it was not made."""
@@ -104,17 +108,18 @@ class Writer:
                 write_page_checksum=True,
                 store_schema=False,
             )
-        self._writer.write_table(pa.Table.from_batches(self._batches, self._schema))
+        rows = pa.Table.from_batches(self._batches, self._schema)
         self._batches, self._batch_bytes = [], 0
+        if self._table is schema.TOOL_CALLS:
+            rows = _alike_together(rows)
+        self._writer.write_table(rows)
 
 
-def _runs_to_keep(batch: pa.RecordBatch, without_roots: Set[str]) -> Iterator[tuple[int, int]]:
-    start = 0
-    for drop, run in groupby(batch["root_session_id"].to_pylist(), without_roots.__contains__):
-        length = len(list(run))
-        if not drop:
-            yield start, length
-        start += length
+def _alike_together(calls: pa.Table) -> pa.Table:
+    """Sessions read and edit the same files again and again. Side by side, that compresses well."""
+    name = pc.struct_field(pc.extract_regex(calls["input"], _FILE_NAME), "name")
+    about_a_file = pc.is_in(calls["kind"], pa.array(["read", "edit"]))
+    return calls.take(pc.sort_indices(pc.if_else(about_a_file, name, calls["kind"])))
 
 
 def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:

@@ -1,0 +1,30 @@
+"""Finding the few record keys that more than one session holds, among millions that do not."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_KEYS_AT_ONCE = 250_000
+
+
+def shared_keys(
+    packs: Sequence[bytes], first_new: int, wanted: Sequence[int]
+) -> Iterator[tuple[int, int]]:
+    """Yield keys, each with the index of a pack that holds it, for every pack that does.
+
+    A pack is distinct 64-bit keys in this machine's byte order. The keys yielded are the `wanted`
+    ones, and those of the packs from `first_new` on that some other pack holds too.
+    """
+    starts = [0, *accumulate(len(pack) // 8 for pack in packs)]
+    keys = pa.Array.from_buffers(pa.int64(), starts[-1], [None, pa.py_buffer(b"".join(packs))])
+    chosen = [pa.array(wanted, pa.int64())]
+    for start in range(starts[first_new], len(keys), _KEYS_AT_ONCE):
+        some = keys.slice(start, _KEYS_AT_ONCE)
+        counts = pc.value_counts(keys.filter(pc.is_in(keys, some)))
+        chosen.append(counts.field("values").filter(pc.greater(counts.field("counts"), 1)))
+    places = pc.indices_nonzero(pc.is_in(keys, pa.concat_arrays(chosen)))
+    for key, place in zip(keys.take(places).to_pylist(), places.to_pylist(), strict=True):
+        yield key, bisect_right(starts, place) - 1
