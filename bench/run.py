@@ -1,0 +1,246 @@
+"""Run hindlog and its peers in turn on a corpus, and print medians and ratios.
+
+CORPUS is a folder with `home` (the agents' folders) and, for linking, `repo`. The peers
+(agentsview, ccusage, rg) are taken from PATH; one that is absent is left out. Grown corpora are
+kept in the work folder for the next run.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+import grow
+import orjson
+import replay
+from measure import Cost, Home, allocated_bytes, heading, in_turn, show
+
+MB = 1e6
+TOKENS = """SELECT ts::DATE AS day, model, sum(input_tokens), sum(output_tokens),
+    sum(cache_write_tokens), sum(cache_read_tokens), sum(cost_usd)
+    FROM usage GROUP BY ALL ORDER BY ALL"""
+QUERIES = {
+    "Tokens per day and model": ["sql", TOKENS],
+    "`ls`": ["ls"],
+    "`search` in everything": ["search", "--all", "permission denied"],
+}
+
+
+class Bench:
+    def __init__(self, corpus: Path, work: Path, runs: int, others: list[Path]) -> None:
+        self.source, self.repo, self.work, self.runs = corpus / "home", corpus / "repo", work, runs
+        self.others = others
+
+    def home(self, name: str, corpus: Path) -> Home:
+        return Home(self.work / "homes" / name, corpus)
+
+    def made(self, name: str, make: Callable[[Path], None]) -> Path:
+        path = self.work / name
+        if not path.exists():
+            shutil.rmtree(unfinished := self.work / "unfinished", ignore_errors=True)
+            make(unfinished)
+            unfinished.rename(path)
+        return path
+
+    def grown(self, size_bytes: float) -> Path:
+        make = partial(grow.grow, [self.source], size_bytes=size_bytes)
+        return self.made(f"grown-{size_bytes / 1e9:g}GB", make)
+
+    @staticmethod
+    def first_run(home: Home, *, watch_memory: bool = False) -> Cost:
+        home.reset()
+        return home.hindlog("archive", watch_memory=watch_memory)
+
+    @cached_property
+    def seconds_per_gb(self) -> float:
+        [cost] = in_turn(self.runs, partial(self.first_run, self.home("base", self.source)))
+        return cost.wall / grow.size_of(self.source) * 1e9
+
+    @cached_property
+    def tarball_mb(self) -> float:
+        folders = [name for name in grow.AGENT_FOLDERS if (self.source / name).is_dir()]
+        home = self.home("tar", self.source)
+        home.run(["tar", "-czf", "sources.tar.gz", "-C", self.source, *folders])
+        return (home.path / "sources.tar.gz").stat().st_size / MB
+
+    def beside(self, what: str, home: Home, args: list[object], peer: list[object]) -> None:
+        """One of our commands in turn with another program, if that is installed."""
+        commands = [partial(home.hindlog, *args)]
+        commands += [partial(home.run, peer)] if shutil.which(str(peer[0])) else []
+        ours, *theirs = in_turn(self.runs, *commands)
+        name = " ".join(Path(str(word)).name for word in peer[:3])
+        show(what, ours.wall, "s", f"`{name}`", theirs[0].wall if theirs else None)
+
+    def corpus(self) -> None:
+        heading(f"The corpus, {grow.size_of(self.source) / MB:.0f} MB")
+        ours, peer = self.home("ours", self.source), self.home("peer", self.source)
+        floor = [sys.executable, Path(__file__).with_name("floor.py").resolve(), self.source]
+
+        def agentsview(*, afresh: bool = False) -> Cost:
+            if afresh:
+                peer.reset()
+            return peer.run(["agentsview", "sync"]) if shutil.which("agentsview") else Cost(0, 0, 0)
+
+        first, other, least = in_turn(
+            self.runs,
+            partial(self.first_run, ours),
+            partial(agentsview, afresh=True),
+            partial(peer.run, floor),
+        )
+        show("First `archive`, wall", first.wall, "s", "`agentsview sync`", other.wall)
+        show("First `archive`, CPU", first.cpu, "s", "the floor", least.cpu)
+        if self.repo.is_dir():
+            ours.hindlog("link", "--offline", "--repo", self.repo)
+        idle = [partial(ours.hindlog, "archive"), partial(ours.hindlog, "sync"), agentsview]
+        archive, sync, other = in_turn(self.runs * 4, *idle)
+        show("`archive` with nothing new", archive.wall, "s", "`agentsview sync`", other.wall)
+        show("`sync` with nothing new", sync.wall, "s", "`agentsview sync`", other.wall)
+        self.show_size("Whole archive, links included", ours)
+
+    def show_size(self, what: str, home: Home) -> None:
+        show(what, allocated_bytes(home.archive) / MB, "MB", "`tar.gz`", self.tarball_mb)
+
+    def hourly(self) -> None:
+        heading("The corpus in 720 appends")
+        for what, steps in (
+            ("As the clock ran", partial(replay.by_clock, self.source, 720)),
+            ("Every session growing in 24 runs", partial(replay.stretched, self.source, 720, 24)),
+        ):
+            home = self.home("hourly", self.work / "nothing")
+            os.environ["HOME"] = str(home.path)
+            replay.play(steps(), home.path, home.archive)
+            if self.repo.is_dir():
+                home.hindlog("link", "--offline", "--repo", self.repo)
+            self.show_size(what, home)
+
+    def scaled(self, corpus: Path, runs: int) -> tuple[Home, Cost]:
+        size_bytes = grow.size_of(corpus)
+        heading(f"{corpus.name}: {size_bytes / 1e9:.2f} GB")
+        base = self.seconds_per_gb
+        home = self.home("scaled", corpus)
+        [first] = in_turn(runs, partial(self.first_run, home, watch_memory=True))
+        show("First `archive`", first.wall, "s")
+        show("The same, per GB", first.wall / size_bytes * 1e9, "s", "the corpus", base)
+        show("Its peak memory, all processes", first.memory_bytes / MB, "MB")
+        show(
+            "`archive` with nothing new", in_turn(3, partial(home.hindlog, "archive"))[0].wall, "s"
+        )
+        return home, first
+
+    def large(self, size_bytes: float = 4.7e9, runs: int | None = None) -> None:
+        corpus = self.grown(size_bytes)
+        home, first = self.scaled(corpus, runs or min(self.runs, 3))
+        if self.repo.is_dir():
+            show("First `link`", home.hindlog("link", "--offline", "--repo", self.repo).wall, "s")
+        self.one_turn(home, corpus, first)
+        self.queries(home, corpus)
+
+    def huge(self) -> None:
+        self.large(47e9, runs=1)
+
+    def small(self) -> None:
+        for count in (2_000, 20_000):
+            make = partial(grow.many_small, self.source, sessions=count)
+            corpus = self.made(f"{count}-sessions", make)
+            home, _ = self.scaled(corpus, min(self.runs, 3))
+        self.queries(home, corpus)
+
+    def agents(self) -> None:
+        for other in self.others:
+            make = partial(grow.grow, [other], size_bytes=350 * MB)
+            self.scaled(self.made(f"grown-{other.name}", make), min(self.runs, 3))
+
+    def one_turn(self, home: Home, corpus: Path, first: Cost) -> None:
+        path = max(corpus.glob(".claude/projects/*/*.jsonl"), key=os.path.getmtime)
+        before, stored_bytes = path.stat(), allocated_bytes(home.archive)
+
+        def append_and_sync() -> Cost:
+            with path.open("ab") as file:
+                file.write(_turn(path.stem))
+            return home.hindlog("sync")
+
+        try:
+            [cost] = in_turn(self.runs, append_and_sync)
+        finally:
+            os.truncate(path, before.st_size)
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        show("One more turn, then `sync`", cost.wall, "s", "the first run", first.wall)
+        growth = (allocated_bytes(home.archive) - stored_bytes) / self.runs
+        show("The archive's growth by that, in blocks", growth / 1e3, "kB")
+        home.hindlog("sync")
+
+    def queries(self, home: Home, corpus: Path) -> None:
+        ccusage: list[object] = ["ccusage", "claude", "daily", "--offline", "--json"]
+        self.beside("Tokens per day and model", home, ["sql", TOKENS], ccusage)
+        duckdb: list[object] = [sys.executable, "-c", "import duckdb"]
+        commands: list[list[object]] = [["ls"], ["status"], ["du"]]
+        if (home.archive / "facts").is_dir():
+            commands.append(["why", "HEAD~20", "--repo", self.repo])
+        for args in commands:
+            self.beside(f"`{args[0]}`", home, args, duckdb)
+        rg: list[object] = ["rg", "-ic", "--hidden", "permission", corpus]
+        self.beside("`search` in prompts and replies", home, ["search", "permission"], rg)
+        self.beside("`search` in everything", home, ["search", "--all", "permission"], rg)
+
+    def year(self) -> None:
+        corpus = self.grown(4.7e9)
+        heading("365 nightly runs over 4.7 GB")
+        at_once, nightly = self.home("scaled", corpus), self.home("year", self.work / "nothing")
+        at_once.hindlog("archive")
+        os.environ["HOME"] = str(nightly.path)
+        replay.play_nights(corpus, 365, nightly.path, nightly.archive)
+        for what, args in QUERIES.items():
+            pair = [partial(home.hindlog, *args) for home in (nightly, at_once)]
+            slow, fast = in_turn(self.runs, *pair)
+            show(what, slow.wall, "s", "archived at once", fast.wall)
+
+
+def _turn(session_id: str) -> bytes:
+    """A prompt and a reply, each of 2,000 characters that do not repeat."""
+    usage = {"input_tokens": 9, "output_tokens": 900}
+    records = [
+        {
+            "type": role,
+            "uuid": str(uuid.uuid4()),
+            "sessionId": session_id,
+            "timestamp": "2026-03-01T09:00:00Z",
+            "message": {
+                "role": role,
+                "content": [{"type": "text", "text": os.urandom(1000).hex()}],
+                **extra,
+            },
+        }
+        for role, extra in (("user", {}), ("assistant", {"id": uuid.uuid4().hex, "usage": usage}))
+    ]
+    return b"".join(b"\n" + orjson.dumps(record) for record in records)
+
+
+def main() -> None:
+    suites = ["corpus", "hourly", "large", "small", "agents", "year", "huge"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("work", type=Path, help="a scratch folder")
+    parser.add_argument("--suite", nargs="+", choices=suites, default=["corpus"])
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument(
+        "--homes", nargs="+", type=Path, default=[], help="for `agents`: homes to grow to 350 MB"
+    )
+    args = parser.parse_args()
+    if not (args.corpus / "home").is_dir():
+        parser.error(f"{args.corpus} has no folder `home`")
+    args.work.mkdir(parents=True, exist_ok=True)
+    # Replays call hindlog in this process, which must not see the user's own folders.
+    for name in set(os.environ) - {"PATH"}:
+        del os.environ[name]
+    others = [home.resolve() for home in args.homes]
+    bench = Bench(args.corpus.resolve(), args.work.resolve(), args.runs, others)
+    for suite in args.suite:
+        getattr(bench, suite)()
+
+
+if __name__ == "__main__":
+    main()
