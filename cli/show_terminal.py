@@ -16,7 +16,7 @@ from hindlog.jobs.conversation import (
     steps_of,
     title_of,
 )
-from hindlog.jobs.conversation_steps import edit_heading, head
+from hindlog.jobs.conversation_steps import edit_heading, head, refusal_words
 from hindlog.jobs.dates import local_time
 from hindlog.jobs.pages.parsing import LONGEST_PROSE
 from hindlog.jobs.show_layout import Detail
@@ -53,14 +53,17 @@ def opened_step_lines(conversation: Conversation) -> Iterator[str]:
 
 
 def step_list_lines(conversation: Conversation) -> Iterator[str]:
-    rows = [["STEP", "TURN", "TOOL", "CHANGE", "FILE OR COMMAND"]]
-    for turn, step in steps_of(conversation.turns):
+    steps, width = list(steps_of(conversation.turns)), terminal_width()
+    rows = [["STEP", "TURN", "TOOL", "CHANGE", "|"]]
+    for turn, step in steps:
         # An MCP tool's own name is at the end.
         tool = "↳ " * (step.session_id != turn.session_id) + step.tool.rpartition("__")[2]
-        rows.append(
-            [str(step.number), str(turn.number), tool, layout.outcome_of(step), step.summary]
-        )
-    return aligned(rows, {0, 1}, terminal_width())
+        rows.append([str(step.number), str(turn.number), tool, layout.outcome_of(step), "|"])
+    header, *starts = (line[:-1] for line in aligned(rows, {0, 1}, width and width // 2))
+    yield f"{header}FILE OR COMMAND"
+    for start, (_, step) in zip(starts, steps, strict=True):
+        about = _fit_summary(step, max(width - len(header), 8)) if width else one_line(step.summary)
+        yield f"{start}{about}".rstrip()
 
 
 class _View:
@@ -94,7 +97,7 @@ class _View:
         name, outcome = one_line(f"[{step.number}] {step.tool}"), layout.outcome_of(step)
         about = one_line(step.summary)
         if self._width:
-            about = fit(about, max(self._width - len(name) - len(outcome) - 4, 8))
+            about = _fit_summary(step, max(self._width - len(name) - len(outcome) - 4, 8))
         colour = RED if step.failed else GREEN if step.edits else DIM
         yield "  " + " ".join(filter(None, (paint(name, YELLOW), about, paint(outcome, colour))))
         yield from (f"    {line}" for line in self._inner(4)._inside(step))
@@ -119,6 +122,12 @@ class _View:
             yield from [paint(rest, DIM)] * bool(rest)
         if opened and step.output:
             yield from _block("result:", step.output)
+        elif words := refusal_words(step):
+            yield from self._typed(plain(words))
+
+    def _typed(self, text: str) -> Iterator[str]:
+        for line in wrapped(text, self._inner(2)._width):
+            yield paint(f"> {line}".rstrip(), CYAN, BOLD)
 
     def _subagent(self, subagent: Subagent) -> Iterator[str]:
         heading = one_line(f"Subagent {subagent.short_id} {subagent.title or ''}")
@@ -132,8 +141,7 @@ class _View:
         label, text = one_line(layout.label_of(message)), plain(message.text).strip("\n")
         if message.kind in layout.TYPED:
             yield from [paint(label, DIM)] * message.undone
-            for line in wrapped(text, self._inner(2)._width):
-                yield paint(f"> {line}".rstrip(), CYAN, BOLD)
+            yield from self._typed(text)
         elif message.kind in layout.NOTICES:
             yield from (paint(line, RED) for line in wrapped(f"{label}: {text}", self._width))
         elif message.kind in layout.ASIDES and not self._detail.asides:
@@ -152,6 +160,11 @@ class _View:
 
             return rendered(text, self._width, colour=has_colour())
         return iter(text.split("\n"))
+
+
+def _fit_summary(step: Step, width: int) -> str:
+    text = one_line(step.summary)
+    return fit(text[::-1], width)[::-1] if layout.is_about_a_file(step) else fit(text, width)
 
 
 def _block(label: str, text: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+_TITLE_CHARS = 100
 _PLAN_OPENING = re.compile(r"^(?:Implement the following plan:)?\s*(?:#+ +(.+))?")
 
 
@@ -131,4 +132,7 @@ def title_of(session: Mapping[str, Any]) -> str:
     """The name that it was given, else its first plan's heading, else how it began."""
     text: str = session["title"] or session["first_prompt"] or ""
     opening = _PLAN_OPENING.match(text)
-    return " ".join((opening[1] or text[opening.end() :] if opening else text).split())[:200]
+    title = " ".join((opening[1] or text[opening.end() :] if opening else text).split())
+    if len(title) > _TITLE_CHARS:
+        return re.sub(r" \S{0,20}$", "", title[:_TITLE_CHARS]) + "…"
+    return title

@@ -1,6 +1,7 @@
 """Describing a tool call: its number, a line about it, its arguments and its diff."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,9 +10,17 @@ from hindlog.jobs.conversation import Edit, Step
 # Argument names that say what a call is about, the most telling first.
 _TELLING = (
     "pattern query url description subject skill title file_path filePath notebook_path path "
-    "message prompt input"
+    "message prompt input plan"
 )
 _REPLACEMENTS = (("old_string", "new_string"), ("oldString", "newString"))
+# How Claude Code, OpenCode and Codex report that the user refused a call.
+_REFUSED = re.compile(
+    r"(?:Error: )?(?:The user doesn't want to|The user rejected|\[Request interrupted"
+    r"|(?:exec command |patch )?rejected by user)"
+)
+_REFUSED_WITH = re.compile(
+    r"(?:the user said|reason for the rejection|with the following feedback):\s*(.+)", re.DOTALL
+)
 _SUMMARY_CHARS = 300
 _LONGEST_COMPARED = 100_000
 
@@ -53,10 +62,23 @@ def summarise(arguments: Any, command: str | None, edits: Sequence[Edit], cwd: s
         text = ", ".join(dict.fromkeys(relative(edit.path, cwd) for edit in edits))
     elif found := next(telling, ""):
         text = relative(found, cwd)
+    elif items := _listed(named):
+        text = items
     else:
         text = ", ".join(f"{name}: {value}" for name, value in arguments_of(arguments))
     line = " ".join(text[: _SUMMARY_CHARS * 4].split())
     return line if len(line) <= _SUMMARY_CHARS else f"{line[: _SUMMARY_CHARS - 1]}…"
+
+
+def _listed(named: dict[str, Any]) -> str:
+    """A list of questions or of tasks, in words."""
+    lists = (value for value in named.values() if isinstance(value, list))
+    items = [item for item in next(lists, []) if isinstance(item, dict)]
+    if items and all("status" in item for item in items):
+        done = sum(item["status"] == "completed" for item in items)
+        now = (i.get("content") or i.get("step") for i in items if i["status"] == "in_progress")
+        return "; now: ".join([f"{done} of {len(items)} done", *map(str, list(now)[:1])])
+    return " ".join(str(item["question"]) for item in items if "question" in item)
 
 
 def arguments_of(arguments: Any) -> Iterator[tuple[str, str]]:
@@ -92,9 +114,21 @@ def change_of(edits: Sequence[Edit]) -> str:
     return " ".join(counts or dict.fromkeys(edit.op for edit in edits))
 
 
+def was_refused(step: Step) -> bool:
+    return bool(step.failed and _REFUSED.match(step.output or ""))
+
+
+def refusal_words(step: Step) -> str | None:
+    """What the user typed when they refused a call."""
+    found = was_refused(step) and _REFUSED_WITH.search(step.output or "")
+    return found[1].strip() if found else None
+
+
 def failure_of(step: Step) -> str:
     if step.failed is None:
         return "no result"
+    if was_refused(step):
+        return "refused"
     return (f"exit {step.exit_code}" if step.exit_code else "failed") if step.failed else ""
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from hindlog.jobs import handoff_signals as signals
 from hindlog.jobs.conversation import Link, Message, Step, Turn, flatten, title_of
-from hindlog.jobs.conversation_steps import relative
+from hindlog.jobs.conversation_steps import refusal_words, relative, was_refused
 from hindlog.jobs.filters import Filters, one_of, split_pr
 from hindlog.jobs.ls import no_match, sessions_behind
 from hindlog.jobs.names import EMPTY_ARCHIVE, resolve_session
@@ -154,10 +154,10 @@ def _gather_words(note: Handoff, turns: list[Turn]) -> None:
     for turn in turns:
         for event in turn.events:
             if isinstance(event, Step) and not event.undone:
-                if words := signals.refusal_words(event):
+                if words := refusal_words(event):
                     kind = f"refused {event.tool}"
                     note.corrections.append(Quote(turn.short_id, turn.number, kind, words))
-                interrupted = signals.was_refused(event) and not words
+                interrupted = was_refused(event) and not words
             if not isinstance(event, Message) or event.undone or not event.text.strip():
                 continue
             quote = Quote(turn.short_id, turn.number, event.kind, event.text)
@@ -189,7 +189,7 @@ def _gather_work(note: Handoff, turns: list[tuple[Turn, str | None]]) -> None:
             if (key := (link.repo, link.sha, link.number)) not in links or link.role == "author":
                 links[key] = link
         for step in flatten(turn.events):
-            if not isinstance(step, Step) or step.undone or signals.was_refused(step):
+            if not isinstance(step, Step) or step.undone or was_refused(step):
                 continue
             run = Run(
                 *(turn.short_id, turn.number, step.number, step.tool, step.summary),

@@ -94,7 +94,8 @@ class _Writer:
         heading = f"{self._where(run.session, 'Step', run.step)}: {tool}, {outcome}"
         output = _TERMINAL_STYLE.sub("", run.output or "").strip("\n")
         end = "\n".join(output[-lines * 160 :].split("\n")[-lines:])
-        return heading + f"\n\n{md.block('…' * (end != output) + end)}" * bool(end.strip())
+        shown = md.block(end if end == output else f"…\n{end}")
+        return f"{heading}\n\n{shown}" if end.strip() else heading
 
     def last_test(self) -> Iterator[str]:
         if self._note.last_test:
@@ -109,11 +110,19 @@ class _Writer:
         text = quote.text
         if quote.kind == "summary" and (start := re.search(r"^Summary:$", text, re.MULTILINE)):
             text = f"…\n\n{text[start.start() :]}"  # Claude Code thinks aloud before it sums up
-        text, rest = head(text, *size)
         occasion = f", {md.text(quote.kind)}" * quote.kind.startswith("refused")
-        parts = (
-            f"{self._where(quote.session, 'Turn', quote.turn)}{occasion}:",
-            md.quote(text),
-            rest,
-        )
-        return "\n\n".join(filter(None, parts))
+        heading = f"{self._where(quote.session, 'Turn', quote.turn)}{occasion}:"
+        return "\n\n".join([heading, *_abridged(text, size, keep_end=quote.kind == "summary")])
+
+
+def _abridged(text: str, size: tuple[int, int], *, keep_end: bool) -> Iterator[str]:
+    """A summary ends with what is still to do, so its middle goes."""
+    start, rest = head(text, *size)
+    end = ""
+    if rest and keep_end:
+        start, _ = head(text, size[0] // 2, size[1] // 2)
+        end = text[max(len(start), len(text) - size[1] // 2) :].partition("\n\n")[2]
+        if len(re.findall(r"^ *```", end, re.MULTILINE)) % 2:  # it would begin inside code
+            end = end.partition("```")[2]
+        rest = "… the middle is left out" if end else rest
+    yield from filter(None, (md.quote(start), rest, end and md.quote(end)))

@@ -13,21 +13,13 @@ _OPENS_AGAINST = (
 _PUSHES_BACK = (
     r"actually|instead|rather|wrong|incorrect|revert|undo|roll back|i meant?|i said|i asked"
     r"|(?:that|this|it)(?:['’]s| is) not|not what|not quite|why (?:did|do|are|would) (?:you|we)"
-    r"|you (?:forgot|missed|broke|removed|changed|didn['’]?t)|do not|(?<!i )don['’]?t|never"
+    r"|you (?:forgot|missed|broke|removed|changed|didn['’]?t)|(?<!i )(?:do not|don['’]?t)|never"
     r"|should(?: not|n['’]?t)|no need|still (?:not|fail\w*|broken)|does(?: not|n['’]?t) work"
 )
 _CORRECTION = re.compile(rf"^\W*(?:{_OPENS_AGAINST})|\b(?:{_PUSHES_BACK})\b", re.IGNORECASE)
 _TYPED_CHARS = 400
 """Further on, a prompt is usually something pasted."""
 
-# How Claude Code, OpenCode and Codex report that the user refused a call.
-_REFUSED = re.compile(
-    r"(?:Error: )?(?:The user doesn't want to|The user rejected|\[Request interrupted"
-    r"|(?:exec command |patch )?rejected by user)"
-)
-_REFUSED_WITH = re.compile(
-    r"(?:the user said|reason for the rejection|with the following feedback):\s*(.+)", re.DOTALL
-)
 _RUNNERS = (
     r"pytest|py\.test|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|bats|gotestsum"
     r"|python[\d.]* -m (?:pytest|unittest)|node --test|cargo nextest"
@@ -53,16 +45,6 @@ class Task(NamedTuple):
 
 def is_correction(prompt: str) -> bool:
     return bool(_CORRECTION.search(prompt[:_TYPED_CHARS]))
-
-
-def was_refused(step: Step) -> bool:
-    return bool(step.failed and _REFUSED.match(step.output or ""))
-
-
-def refusal_words(step: Step) -> str | None:
-    """What the user typed when they refused a call."""
-    found = was_refused(step) and _REFUSED_WITH.search(step.output or "")
-    return found[1].strip() if found else None
 
 
 def runs_tests(command: str | None) -> bool:

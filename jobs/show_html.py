@@ -15,7 +15,7 @@ from hindlog.jobs.conversation import (
     flatten,
     title_of,
 )
-from hindlog.jobs.conversation_steps import change_of, edit_heading, failure_of, head
+from hindlog.jobs.conversation_steps import change_of, edit_heading, failure_of, head, refusal_words
 from hindlog.jobs.pages import html
 from hindlog.jobs.show_layout import Detail
 
@@ -37,6 +37,7 @@ section > h2 span { font-weight: 400; font-size: .85rem; margin-left: .6rem; }
 .step > summary b { font-weight: 600; max-width: 45%; flex: none; }
 .step > summary code { background: none; padding: 0; min-width: 0; color: var(--muted); }
 .step > summary b, .step > summary code { overflow: hidden; text-overflow: ellipsis; }
+.file > summary code { direction: rtl; }
 .step > div { margin: .3rem 0 .8rem 1.3rem; }
 .step p { margin: .3rem 0; }
 .aside { margin: .4rem 0; }
@@ -69,9 +70,10 @@ def to_html(conversation: Conversation, detail: Detail | None = None) -> str:
 def _entry(turn: Turn) -> str:
     texts = (e.text for e in turn.events if isinstance(e, Message) and e.kind not in layout.ASIDES)
     text = title_of({"title": None, "first_prompt": next(texts, "")[:400]}) or "…"
-    label = html.text(text if len(text) <= 100 else f"{text[:99]}…")
     made = "".join(f' <span class="badge">{html.text(link.name)}</span>' for link in turn.links)
-    return f'<li value="{turn.number}"><a href="#turn-{turn.number}">{label}</a>{made}</li>'
+    return (
+        f'<li value="{turn.number}"><a href="#turn-{turn.number}">{html.text(text)}</a>{made}</li>'
+    )
 
 
 def _link(link: Link) -> str:
@@ -130,11 +132,15 @@ class _Page:
         notes = (("good", change_of(step.edits)), ("bad", failure_of(step)))
         summary = (
             f'<span class="muted">{step.number}</span> <b>{html.text(step.tool)}</b> '
-            + html.code(step.summary)
+            + f'<code><bdi dir="ltr">{html.text(step.summary)}</bdi></code>'
             + "".join(f' <span class="{kind}">{html.text(n)}</span>' for kind, n in notes if n)
         )
         body = f"<div>{''.join(self._inside(step))}</div>"
-        return html.fold(summary, body, "step", opened=self._detail.tools)
+        kind = "step file" if layout.is_about_a_file(step) else "step"
+        words = refusal_words(step)
+        return html.fold(summary, body, kind, opened=self._detail.tools) + (
+            html.quote(words) if words else ""
+        )
 
     def _inside(self, step: Step) -> Iterator[str]:
         def caption(text: str) -> str:

@@ -93,6 +93,11 @@ def session_facts(session: Mapping[str, Any], started: str) -> list[tuple[str, s
     return [(label, value) for label, value in pairs if value]
 
 
+def is_about_a_file(step: Step) -> bool:
+    """Then the end of its summary says more than the start."""
+    return step.kind in ("read", "edit") and not step.command
+
+
 def outcome_of(step: Step) -> str:
     notes = (change_of(step.edits), failure_of(step), "undone" * step.undone)
     return ", ".join(filter(None, notes))

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from hindlog.jobs import show_layout as layout
 from hindlog.jobs.conversation import Conversation, Event, Link, Message, Step, Subagent, title_of
-from hindlog.jobs.conversation_steps import edit_heading, head
+from hindlog.jobs.conversation_steps import edit_heading, head, refusal_words
 from hindlog.jobs.pages import markdown as md
 from hindlog.jobs.show_layout import Detail
 
@@ -80,3 +80,5 @@ def _step(step: Step, detail: Detail, cwd: str | None) -> Iterator[str]:
             yield md.diff(f"{text}\n{rest}")
     if detail.tools and step.output:
         yield f"Result:\n\n{md.block(step.output)}"
+    elif words := refusal_words(step):
+        yield md.quote(words)
