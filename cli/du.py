@@ -79,11 +79,15 @@ def _print_contents(use: DiskUse) -> None:
         say(f"\nWhat the {human_bytes(size_bytes)} of content is (from {samples:,} samples)")
         most = max(shares.values())
         rows = [
-            [kind.replace("_", " "), f"{share:.0%}", human_bytes(share * size_bytes), bar]
+            [kind.replace("_", " "), percent(share), human_bytes(share * size_bytes), bar]
             for kind, share in sorted(shares.items(), key=lambda item: -item[1])
             for bar in [_bar(share, most)]
         ]
         _table(rows, {1, 2}, "  ")
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "<1%"
 
 
 def _print_sessions(families: list[Family]) -> None:

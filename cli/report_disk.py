@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
 
+from hindlog.cli.du import percent
 from hindlog.cli.output import counted, human_bytes
 from hindlog.cli.report_parts import note, ranking
 from hindlog.jobs.pages import charts, html
@@ -27,7 +28,7 @@ def disk_section(disk: Row) -> Iterator[str]:
     contents = disk["contents"]
     shares = sorted(contents["shares"].items(), key=lambda item: -item[1])
     rows = (
-        [kind.replace("_", " ").capitalize(), f"{s:.0%}", human_bytes(s * contents["size_bytes"])]
+        [kind.replace("_", " ").capitalize(), percent(s), human_bytes(s * contents["size_bytes"])]
         for kind, s in shares
     )
     title = f"What the bytes are, from {contents['samples']:,} samples"

@@ -27,8 +27,8 @@ h2 { border-top: 1px solid var(--line); margin-top: 2.5rem; padding-top: 1.25rem
   grid-template-columns: repeat(auto-fit, minmax(6.4rem, 1fr)); }
 .tiles .facts div { background: var(--panel); border-radius: 8px; padding: .6rem .8rem; }
 .tiles dd { font-size: 1.3rem; font-weight: 600; white-space: nowrap; }
-.ranking td:first-child { overflow-wrap: anywhere; min-width: 8rem; width: 46%; }
-.ranking td:last-child { width: 18%; }
+.ranking td:first-child { overflow-wrap: anywhere; min-width: 5.5rem; width: 56%; }
+.ranking td:last-child { width: 15%; }
 .ranking details ul { font-size: .85rem; list-style: none; padding: 0; }
 .ranking details li { border-left: 2px solid var(--line); margin: .4rem 0; padding-left: .6rem; }
 .ranking td summary { color: var(--muted); font-size: .82rem; }
@@ -40,7 +40,9 @@ h2 { border-top: 1px solid var(--line); margin-top: 2.5rem; padding-top: 1.25rem
 .calendar td.unsaved { background: var(--bad-soft); color: var(--bad); }
 .calendar b, .calendar span { display: block; }
 @media (max-width: 40rem) {
-  th, td { padding: .35rem .4rem; }
+  table { font-size: .8rem; }
+  th, td { padding: .35rem .3rem; }
+  .tiles dd { font-size: 1.1rem; }
   .ranking th:last-child, .ranking td:last-child { display: none; }
   .calendar { border-spacing: 2px; }
   .calendar th, .calendar td { font-size: .66rem; padding: .2rem .15rem; }
@@ -156,7 +158,7 @@ def _weights(rows: list[Row]) -> list[float | None]:
 def _pulls_section(report: Row) -> Iterator[str]:
     pulls, outcomes = report["pull_requests"], report["by_outcome"]
     if not pulls:
-        yield note("No merged PR is linked to these sessions. `hindlog link` looks for them.")
+        yield note("No merged PR is linked to these sessions. To look for some, run: hindlog link")
     if any(row["outcome"] != "none" for row in outcomes):
         cells = (
             [html.text(_OUTCOMES.get(row["outcome"], row["outcome"])), *_amounts(row)]

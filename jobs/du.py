@@ -126,7 +126,8 @@ def _measure(archive: Archive, by: str, largest: int) -> tuple[DiskUse, Inventor
         kinds = contents(catalog, inventory)
     families = _families(inventory, archived, safe)
     sessions = [family for family in families if family.name]
-    top = heapq.nlargest(largest, sessions, key=lambda family: family.size_bytes)
+    whole = (family for family in sessions if family.sessions)
+    top = heapq.nlargest(largest, whole, key=lambda family: family.size_bytes)
     short = short_ids(filter(None, inventory.tops))
     for family in sessions:
         family.short_id = short.get(family.name or "", family.name)

@@ -1,5 +1,6 @@
 """What is saved, what is not, what expires when, and whether the unattended job still runs."""
 
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -29,6 +30,8 @@ from hindlog.store.versions import TRANSCRIPT
 
 DRIFT_KINDS = ("no_rows", "importer_error", "unknown_table", "unknown_record")
 _RUNS_KEPT = 10
+_TRACE_DAYS = 30
+_SYNCED_FOLDERS = ("Dropbox", "OneDrive", "Google Drive", "CloudStorage", "Mobile Documents")
 
 
 @dataclass
@@ -155,15 +158,17 @@ def _saved_sessions(inventory: Inventory, agent: str | None = None) -> set[str]:
 
 
 def _without_transcript(inventory: Inventory, each: AgentStatus) -> set[str]:
-    files = [item.what for item in inventory.items if item.agent == each.agent]
-    named = {inventory.tops[file.session_id] for file in files if file.session_id}
-    versions = [version for version in inventory.versions if version.agent == each.agent]
-    # The history outlives transcripts, so what expired before the first run is no news.
-    first_ns = min((v.archived_ns for v in versions if v.host == inventory.host), default=None)
-    for root in each.roots if first_ns else ():
+    # Traces outlive transcripts, so old ones are explained by expiry and are no news.
+    days = min(each.retention.days or _TRACE_DAYS, _TRACE_DAYS)
+    since_ns = time.time_ns() - days * runs.DAY_NS
+    items = [item for item in inventory.items if item.agent == each.agent]
+    named = {inventory.tops.get(i.what.session_id) for i in items if i.source.mtime_ns >= since_ns}
+    for root in each.roots:
         prompted = expiry.rules_of(each.agent).prompted_sessions(Path(root))
-        named.update(name for name, at_ns in prompted.items() if first_ns and at_ns >= first_ns)
-    return named - {file.session_id for file in (*files, *versions) if file.role == TRANSCRIPT}
+        named.update(name for name, at_ns in prompted.items() if at_ns >= since_ns)
+    named -= {item.what.session_id for item in items if item.what.role == TRANSCRIPT}
+    named -= {version.session_id for version in inventory.versions if version.role == TRANSCRIPT}
+    return set(filter(None, named))
 
 
 def _backup(archive: Archive, inventory: Inventory, here: set[str]) -> Backup:
@@ -213,6 +218,12 @@ def _warnings(report: Status, inventory: Inventory) -> Iterator[Finding]:
             f"An agent's format may have changed ({', '.join(drift)}). "
             'Upgrade hindlog, or see: hindlog sql "FROM problems"',
         )
+    if report.archive_exists and (place := _spreading_place(Path(report.archive))):
+        yield Finding(
+            "exposed",
+            f"The archive lies in {place}. It is not encrypted and holds whatever secrets your "
+            "sessions saw, so make sure that it is meant to be copied from there.",
+        )
     if problems.get("damaged_object"):
         yield Finding(
             "damage", "Some archived bytes cannot be read. Run `hindlog verify --repair`."
@@ -239,3 +250,14 @@ def _warnings(report: Status, inventory: Inventory) -> Iterator[Finding]:
             ": hidden here, but not erased. Name them to `hindlog forget` to erase them, "
             "or to `hindlog forget --undo` to keep them.",
         )
+
+
+def _spreading_place(archive_path: Path) -> str | None:
+    path = Path(os.path.realpath(archive_path))
+    for folder in (path, *path.parents):
+        if folder.name.startswith(_SYNCED_FOLDERS) or os.path.exists(folder / ".stfolder"):
+            return f"the synced folder {folder}"
+        # A home that is a repository of dotfiles tracks only what was added by name.
+        if os.path.exists(folder / ".git") and folder != Path.home().resolve():
+            return f"the git working tree {folder}"
+    return None

@@ -22,6 +22,7 @@ _KEY = "cleanupPeriodDays"
 _LONG_DAYS = 3650
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _ECHOES = ("api-request-blob", "call-started", "progress")
+_CONTEXT = ("attachment", "api-request-shape")
 _BLOCKS = {"tool_use": base.TOOL_CALLS, "tool_result": base.TOOL_OUTPUT}
 
 
@@ -104,6 +105,9 @@ class ClaudeCodeRetention(base.Retention):
     def record_parts(self, record: dict[str, Any]) -> Iterator[tuple[str, object]]:
         if record.get("type") in _ECHOES:
             yield base.REPEATS, record
+            return
+        if record.get("type") in _CONTEXT:
+            yield base.CONTEXT, record
             return
         message = record.get("message")
         content = message.get("content") if type(message) is dict else None

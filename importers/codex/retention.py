@@ -7,6 +7,8 @@ from typing import Any
 from hindlog.importers import retention as base
 from hindlog.importers.codex import ARCHIVED, HISTORY, INDEX, LIVE
 
+_CONTEXT = ("session_meta", "turn_context", "world_state")
+
 
 class CodexRetention(base.Retention):
     path_variables = ("CODEX_HOME",)
@@ -37,6 +39,8 @@ class CodexRetention(base.Retention):
         kind = str(payload.get("type"))
         if record.get("type") == "compacted":
             yield base.REPEATS, payload
+        elif record.get("type") in _CONTEXT or kind == "additional_tools":
+            yield base.CONTEXT, payload
         elif record.get("type") == "event_msg":  # the display's copy of an item
             if kind.endswith(("_message", "_reasoning", "_end", "_completed")):
                 yield base.REPEATS, payload

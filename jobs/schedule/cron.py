@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 from hindlog.jobs.schedule.base import Scheduler
@@ -49,10 +50,14 @@ class Cron(Scheduler):
         return any(_is_ours(line) and not line.lstrip().startswith(b"#") for line in lines)
 
     def cautions(self) -> list[str]:
-        return [
+        cautions = [
             "cron skips a run while the machine sleeps or is off. "
             "If it does at night, use --every hour."
         ]
+        # Containers and WSL often have `crontab` and no daemon. macOS starts cron on demand.
+        if sys.platform == "linux" and not _daemon_is_seen():
+            cautions.append("No cron daemon was seen running. Start it: sudo service cron start")
+        return cautions
 
     def _lines(self) -> list[bytes]:
         done = self.ask("-l")
@@ -67,6 +72,12 @@ class Cron(Scheduler):
         new = old[:place] + ours + [line for line in old[place:] if not _is_ours(line)]
         if new != old:
             self.must("-", stdin=b"".join(line + b"\n" for line in new))
+
+
+def _daemon_is_seen() -> bool:
+    import psutil
+
+    return any("cron" in (each.info["name"] or "") for each in psutil.process_iter(["name"]))
 
 
 def _is_ours(line: bytes) -> bool:

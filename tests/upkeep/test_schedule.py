@@ -6,6 +6,7 @@ import subprocess
 import sys
 import xml.etree.ElementTree as ET
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import transcripts
@@ -152,6 +153,14 @@ def test_a_timer_is_preferred_to_cron_and_replaces_it(hindlog, programs):
     programs.add("systemctl")
     assert "loginctl enable-linger" in install(hindlog).err
     assert programs.is_loaded("systemctl") and programs.crontab.read_bytes() == b""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others start cron on demand")
+@pytest.mark.parametrize(("process", "warned"), [("bash", True), ("crond", False)])
+def test_a_missing_cron_daemon_is_warned_of(hindlog, programs, monkeypatch, process, warned):
+    programs.add("crontab")
+    monkeypatch.setattr("psutil.process_iter", lambda _: [SimpleNamespace(info={"name": process})])
+    assert ("No cron daemon" in install(hindlog).err) == warned
 
 
 def test_a_refused_install_leaves_the_old_schedule(hindlog, home, programs):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import transcripts
-from support import copy_fixture, needs_shared, unpack_recording
+from support import SHARED, Hindlog, copy_fixture, needs_shared, unpack_recording
 
 from hindlog.jobs import runs
 from hindlog.jobs.copies import record_push
@@ -67,8 +67,6 @@ def test_after_a_run_every_agent_is_saved(hindlog, home):
 
 @needs_shared
 def test_a_changed_database_row_is_unsaved(hindlog, home, tmp_path):
-    from support import SHARED
-
     name = max(SHARED.glob("recordings/opencode-2*.tar.gz")).name.removesuffix(".tar.gz")
     shutil.copytree(unpack_recording(name, tmp_path), home, dirs_exist_ok=True, symlinks=True)
     hindlog("archive")
@@ -268,11 +266,12 @@ def test_missing_tables_do_not_stop_it(hindlog, home):
     assert agent(hindlog)["unsaved_files"] == 0
 
 
-def test_traces_without_a_transcript_are_told_with_causes(hindlog, home, put):
+def test_traces_without_a_transcript_are_told_with_causes(hindlog, home, put, age):
     transcripts.write(home, ONE, range(1))
     hindlog("archive")
     put(home / f".claude/tasks/{TWO}/1.json", {})
-    today, last_year = (date.today() + timedelta(n) for n in (2, -365))
+    age(put(home / f".claude/tasks/{transcripts.session_id(3)}/1.json", {}), 40)
+    today, last_year = (date.today() + timedelta(n) for n in (0, -365))
     lines = [
         {"display": text, "sessionId": name, "timestamp": int(time.mktime(day.timetuple())) * 1000}
         for text, name, day in (
@@ -294,3 +293,12 @@ def test_another_machines_tombstone_awaits_confirmation(hindlog, home):
     assert status(hindlog)["unconfirmed_forgets"] == [ONE]
     assert f"Another machine forgot {ONE}" in hindlog("status").out
     assert agent(hindlog)["unsaved_files"] == 0
+
+
+@pytest.mark.parametrize(("folder", "warned"), [("Dropbox", True), ("repo", True), (".", False)])
+def test_an_archive_in_a_synced_folder_or_a_repository_is_warned_of(home, folder, warned):
+    for repository in (home, home / "repo"):
+        (repository / ".git").mkdir(parents=True)
+    hindlog = Hindlog(home / folder / "archive")
+    hindlog("archive")
+    assert kinds(hindlog) == ["exposed"] * warned
