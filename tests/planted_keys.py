@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import string
 from typing import NamedTuple
 
@@ -86,12 +87,13 @@ def all_planted(keys=KEYS):
 
 def leaked(output, keys=KEYS, size=8):
     """The kinds of which the output (text or bytes) shows `size` characters in a row."""
-    if isinstance(output, bytes):
-        output = output.decode(errors="replace")
+    data = output if isinstance(output, bytes) else output.encode(errors="replace")
     # Markdown puts backslashes before some characters.
-    output = output.replace("\\", "")
-    return [
-        key.kind
-        for key in keys
-        if any(key.secret[at : at + size] in output for at in range(len(key.secret) - size + 1))
-    ]
+    output = data.decode(errors="replace").replace("\\", "")
+    words = set(re.findall(rf"[\w+/.-]{{{size},}}", output))
+    shown = set().union(*(_pieces(word, size) for word in words))
+    return [key.kind for key in keys if _pieces(key.secret, size) & shown]
+
+
+def _pieces(text, size):
+    return {text[at : at + size] for at in range(len(text) - size + 1)}

@@ -1,6 +1,7 @@
 """Keeping replies small enough for a model's context."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -22,8 +23,8 @@ def _simple(value: Any) -> Any:
         return {str(key): _simple(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_simple(item) for item in value]
-    if type(value) is int:
-        return orjson.Fragment(str(value))  # SQL has larger integers than orjson
+    if type(value) is int or isinstance(value, Decimal):
+        return orjson.Fragment(str(value))  # SQL has larger and more exact numbers than orjson
     return encodable(value) if isinstance(value, str) else value
 
 

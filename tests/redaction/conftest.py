@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 import transcripts
 from planted_keys import planted_keys
+from support import PROJECT
 
 PLACES = "prompt reply reasoning command output edit escaped title path commit task plan cut"
 CODE = [
@@ -88,6 +89,12 @@ def git(repo, *args):
         ["git", "-C", repo, *who, *args], check=True, capture_output=True, text=True
     )
     return done.stdout.strip()
+
+
+@pytest.fixture(autouse=True)
+def compiled_rules(home, monkeypatch):
+    """Each scratch HOME would compile them anew."""
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(PROJECT / ".pytest_cache" / "rules"))
 
 
 @pytest.fixture

@@ -154,6 +154,15 @@ def test_a_secret_recognised_anywhere_goes_everywhere():
     assert redactor.text(f"later{RANDOM}") == f"later{mark}"
 
 
+@pytest.mark.parametrize("margin", range(5))
+@pytest.mark.parametrize("others", ["", all_planted()], ids=["alone", "among many"])
+def test_a_known_secret_goes_at_any_offset(margin, others):
+    redactor = Redactor()
+    redactor.learn(["DB_PASSWORD=s3cr3t/é", others])
+    for form in ("s3cr3t/é", "s3cr3t%2F%C3%A9", "s3cr3t\\/\\u00e9"):
+        assert redactor.text("é" * margin + form) == "é" * margin + "[REDACTED:env-value]"
+
+
 def test_a_password_that_is_a_word_goes_only_where_it_is_one():
     assert Redactor().text("postgres://postgres:postgres@db runs postgres") == (
         "postgres://postgres:[REDACTED:url-password]@db runs postgres"
