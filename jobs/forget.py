@@ -49,9 +49,10 @@ def forget(
             fresh = _plan(catalog, plan.request, progress)
         if fresh.names.keys() != plan.names.keys():
             raise HindlogError("Nothing was done: a run has changed the plan. Run this again.")
-        _bury(catalog, fresh)
+        if fresh.names:
+            _bury(catalog, fresh)
         # From here on the work follows from the tombstones, so it finishes earlier attempts too.
-        if not (forgotten := erase.in_force(catalog, archive.host)):
+        if not (forgotten := erasing.confirmed(catalog)):
             return fresh.report
         freed_bytes = erasing.erase_objects(catalog)
         update_tables(catalog, progress)
@@ -106,7 +107,10 @@ def _bury(catalog: Catalog, plan: Plan) -> None:
     touched = [version for root in plan.names for version in plan.versions(root)] + replaced
     for version in touched:
         stamps.pop(version.path, None)
-    catalog.commit([each.record() for each in (*stones, *replaced)], stamps)
+    erasing.confirm(catalog.archive, stones)
+    known = set(catalog.tombstones())
+    records = [stone.record() for stone in stones if stone not in known]
+    catalog.commit(records + [version.record() for version in replaced], stamps)
 
 
 def _tombstones(catalog: Catalog, plan: Plan) -> Iterator[Tombstone]:
@@ -122,8 +126,7 @@ def _tombstones(catalog: Catalog, plan: Plan) -> Iterator[Tombstone]:
         contents -= staying  # if one of those went missing, that would be damage
         at_ns = max([now_ns, *(version.archived_ns for version in versions)])
         stone = Tombstone(host, at_ns, (root, *sorted(names - {root})), (*sorted(contents),))
-        if not any(stone == each._replace(at_ns=at_ns) for each in earlier):
-            yield stone
+        yield next((each for each in earlier if each._replace(at_ns=at_ns) == stone), stone)
 
 
 def _now(catalog: Catalog) -> int:
@@ -134,7 +137,6 @@ def _now(catalog: Catalog) -> int:
 def _erase_derived(archive: Archive, session_ids: Iterable[str]) -> None:
     with Kinship(archive) as kinship:
         kinship.vacuum()
-    erasing.clear_cache(archive, keep=("catalog.sqlite", "ledger.sqlite"))
     from importlib.util import find_spec
 
     if find_spec("hindlog.jobs.link"):
@@ -142,6 +144,8 @@ def _erase_derived(archive: Archive, session_ids: Iterable[str]) -> None:
 
         erase_links(archive, session_ids)
     _relink(archive)
+    # Last, so that no reader fills a cache again from the old tables.
+    erasing.clear_cache(archive, keep=("catalog.sqlite", "ledger.sqlite"))
 
 
 def _relink(archive: Archive) -> None:

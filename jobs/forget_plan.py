@@ -13,7 +13,7 @@ from hindlog.jobs.forget_copies import Remaining, remaining_copies
 from hindlog.jobs.forget_lines import SharedFiles, Tainted, lines_by_path
 from hindlog.jobs.forget_scope import Relatives
 from hindlog.jobs.progress import Progress
-from hindlog.store import erase
+from hindlog.store import erase, erasing
 from hindlog.store.catalog import Catalog
 from hindlog.store.errors import HindlogError
 from hindlog.store.kinship import Kinship
@@ -83,9 +83,8 @@ class Plan:
         return [v for name in self.names[root] for v in self._relatives.versions.get(name, ())]
 
     def _pending(self) -> list[str]:
-        host = self._catalog.archive.host
-        stones = erase.in_force(self._catalog).values()
-        waiting = [found for found in stones if all(stone.host != host for stone in found)]
+        confirmed = erasing.confirmed(self._catalog)
+        waiting = [v for k, v in erase.in_force(self._catalog).items() if k not in confirmed]
         # A tombstone's first name is its top-level session.
         return sorted({stone.session_ids[0] for found in waiting for stone in found})
 
@@ -105,7 +104,7 @@ class Plan:
         roots = sorted(filter(erase.is_session, barred & present))
         rest = (barred & present | lines).difference(*map(self._relatives.sessions_of, roots))
         # A session that moved there for a while has such lines, but is not the project's.
-        rest -= set(filter(erase.is_session, present))
+        rest -= {name for name in present if erase.is_session(name)}
         self.names |= {root: {EXCLUDED} for root in roots}
         if rest:
             self.names[EXCLUDED] = rest

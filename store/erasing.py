@@ -1,10 +1,13 @@
-"""Erasing what this machine's tombstones name from the local archive. All of it needs the lock."""
+"""Erasing what confirmed tombstones name from the local archive. All of it needs the lock."""
 
+import hashlib
+import json
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 from hindlog.store import disk, erase
@@ -12,15 +15,33 @@ from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
 from hindlog.store.errors import Damaged
 from hindlog.store.frames import chunks_of, open_frames
+from hindlog.store.records import Tombstone
 from hindlog.store.versions import TRANSCRIPT, Version
 
 _LINE_BYTES = 1 << 20
 _TELLING_BYTES = 64
 
 
+def confirm(archive: Archive, stones: Iterable[Tombstone]) -> None:
+    """Note that the user agreed to these here. A tombstone's `host` cannot tell: it may be pulled."""
+    marks = sorted(_confirmations(archive).union(map(_mark, stones)))
+    disk.write_file(_note(archive), ["".join(f"{m}\n" for m in marks).encode()], archive.tmp)
+
+
+def confirmed(catalog: Catalog) -> dict[str, list[Tombstone]]:
+    """Each forgotten name with those of its tombstones that the user agreed to on this machine."""
+    marks = _confirmations(catalog.archive)
+    agreed = {stone for stone in catalog.tombstones() if _mark(stone) in marks}
+    stones = {
+        name: [stone for stone in found if stone in agreed]
+        for name, found in erase.in_force(catalog).items()
+    }
+    return {name: found for name, found in stones.items() if found}
+
+
 def erase_objects(catalog: Catalog) -> int:
     """Remove every object that holds forgotten bytes and return their size. It can be run again."""
-    stones = erase.in_force(catalog, catalog.archive.host)
+    stones = confirmed(catalog)
     lost = _erased_before_an_undo(catalog)
     doomed, kept = erase.split_versions(catalog, stones, lost)
     catalog.commit([version.record() for version in _cut_loose(catalog, doomed, kept)])
@@ -41,6 +62,21 @@ def clear_cache(archive: Archive, keep: Collection[str]) -> None:
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
+
+
+def _note(archive: Archive) -> Path:
+    return archive.path / "local" / archive.host / "confirmed"
+
+
+def _confirmations(archive: Archive) -> set[str]:
+    try:
+        return set(_note(archive).read_text("ascii", "ignore").split())
+    except FileNotFoundError:
+        return set()
+
+
+def _mark(stone: Tombstone) -> str:
+    return hashlib.sha256(json.dumps(stone).encode()).hexdigest()[:32]
 
 
 def _erased_before_an_undo(catalog: Catalog) -> set[Version]:

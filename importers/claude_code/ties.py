@@ -55,7 +55,7 @@ class ClaudeCodeTies(Ties):
         return test
 
     def needs(self, name: str, transcript: Opener) -> set[str]:
-        slots = set()
+        slots: set[bytes] = set()
         for line in lines_of(transcript):
             if b"tool-results" in line:
                 slots.update(b"%s/tool-results/%s" % spill for spill in _SPILL.findall(line))

@@ -34,7 +34,7 @@ class OpenCodeTies(Ties):
         return Entry()
 
     def needs(self, name: str, transcript: Opener) -> set[str]:
-        slots = set()
+        slots: set[str] = set()
         for line in lines_of(transcript):
             for pattern in _SPILL_IDS:
                 slots.update(spill_slot(found.decode()) for found in pattern.findall(line))
