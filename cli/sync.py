@@ -4,11 +4,13 @@ from typing import Annotated
 
 import typer
 
+from hindlog.cli import link_summary
 from hindlog.cli.archive_summary import print_summary, print_warnings
 from hindlog.cli.options import AsJson, Quiet, archive_of
 from hindlog.cli.output import print_json, progress_bar
+from hindlog.jobs.runs import is_harmless_overlap
 from hindlog.jobs.sync import sync
-from hindlog.store.errors import EXIT_PARTIAL
+from hindlog.store.errors import EXIT_PARTIAL, ArchiveBusy
 
 
 def command(
@@ -21,12 +23,20 @@ def command(
 
     Example: `hindlog sync --quiet`
     """
-    with progress_bar(quiet=quiet) as progress:
-        report = sync(archive_of(ctx), offline=offline, progress=progress)
+    archive = archive_of(ctx)
+    try:
+        with progress_bar(quiet=quiet) as progress:
+            report = sync(archive, offline=offline, progress=progress)
+    except ArchiveBusy as error:
+        if quiet and is_harmless_overlap(archive):
+            raise typer.Exit(error.exit_code) from None
+        raise
     if as_json:
         print_json(report)
     elif not quiet:
         print_summary(report.archive)
+        link_summary.print_summary(report.link)
     print_warnings(report.archive, quiet=quiet)
+    link_summary.print_warnings(report.link, quiet=quiet)
     if report.partial:
         raise typer.Exit(EXIT_PARTIAL)

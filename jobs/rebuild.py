@@ -1,5 +1,6 @@
 """Remaking the indexes and tables from the archive alone."""
 
+from hindlog.jobs.link import relink_tables
 from hindlog.jobs.progress import Progress, silent
 from hindlog.jobs.tables import MAKER, TablesReport, discard_indexes, update_tables
 from hindlog.store import manifest
@@ -13,4 +14,6 @@ def rebuild(archive: Archive, progress: Progress = silent) -> TablesReport:
         manifest.publish(archive, MAKER, "", {})
         discard_indexes(archive)
         with Catalog.for_writing(archive) as catalog:
-            return update_tables(catalog, progress)
+            report = update_tables(catalog, progress)
+        relink_tables(archive, progress)
+    return report

@@ -155,6 +155,21 @@ class Git:
         answers = self.lines("cat-file", "--batch-check=%(objecttype)", stdin=asked, check=False)
         return {name: kind for name, kind in zip(asked, answers, strict=False) if " " not in kind}
 
+    def identity(self) -> list[str]:
+        """The name and address under which the user commits here. This alone reads their config."""
+        command = ["git", f"--git-dir={self.location.git_dir}", "config", "--get-regexp"]
+        try:
+            done = subprocess.run(
+                [*command, r"^user\.(name|email)$"],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=_inherited() | {"GIT_PAGER": "cat"},
+            )
+        except OSError:
+            return []
+        lines = done.stdout.decode(errors="replace").splitlines()
+        return sorted({key: value for key, _, value in (n.partition(" ") for n in lines)}.values())
+
     def fetch(self, remote: str) -> None:
         """Update remote-tracking refs, with the user's own config and credentials. Never prompts."""
         kept = {name: value for name, value in os.environ.items() if name.startswith("GIT_SSH")}

@@ -1,5 +1,8 @@
 """Lines as the matcher compares them: without what a formatter would change."""
 
+from collections.abc import Iterable
+
+_QUOTES = bytes.maketrans(b"'`", b'""')
 _FORMATTING = str.maketrans("'`", '""', " \t\r\f\v\u00a0\ufeff,;")
 _MIN_LENGTH = 3
 _FULL_LENGTH = 40
@@ -29,3 +32,20 @@ def squeeze(text: str) -> str:
 def weight(line: str) -> float:
     """How much a normalised line says about its writer, from 0 to 1: short ones recur by chance."""
     return min(len(line), _FULL_LENGTH) / _FULL_LENGTH
+
+
+def normalise_bytes(text: bytes) -> bytes:
+    """UTF-8 text with every line normalised and none dropped. Far quicker than on `str`."""
+    if not text.isascii():
+        text = text.replace(b"\xc2\xa0", b"").replace(b"\xef\xbb\xbf", b"")
+    return text.translate(_QUOTES, b" \t\r\f\v,;")
+
+
+def telling_lines(lines: Iterable[bytes]) -> bytes:
+    """Normalised lines, joined, without those too short to tell who wrote them."""
+    return b"\n".join([line for line in lines if len(line) >= _MIN_LENGTH])
+
+
+def total_weight(lines: Iterable[bytes]) -> float:
+    """The sum of `weight`."""
+    return sum([n if n < _FULL_LENGTH else _FULL_LENGTH for n in map(len, lines)]) / _FULL_LENGTH

@@ -47,7 +47,11 @@ SESSION_REPOS = Table(
     columns(
         _SESSION,
         _REPO,
-        ("placed_by", TEXT, "directory, remote, hashes, lines, branch, parent_folder or neighbour"),
+        (
+            "placed_by",
+            TEXT,
+            "directory, remote, hashes, lines, branch, parent_folder, neighbour or given",
+        ),
     ),
 )
 
@@ -63,7 +67,7 @@ SESSION_CHECKOUTS = Table(
 
 COMMITS = Table(
     "commits",
-    "One row per commit since the day before a repository's first session",
+    "One row per commit since the day before the oldest session",
     columns(
         _REPO,
         _SHA,

@@ -1,0 +1,202 @@
+"""A link that has work to do: find the clones, read what is new, place, judge, write the tables."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+from hindlog.jobs.exclusions import Projects
+from hindlog.jobs.link_state import MAKER, LinkReport, State, tables_token
+from hindlog.jobs.progress import Progress
+from hindlog.jobs.tables import with_catalog
+from hindlog.linking import index
+from hindlog.linking.clones import LOCAL, Clone, identify
+from hindlog.linking.facts import Facts
+from hindlog.linking.finding import Finder
+from hindlog.linking.git import Git, GitError, Location, location_at
+from hindlog.linking.matcher import DAY_SECONDS
+from hindlog.linking.placing import DIRECTORY, Places
+from hindlog.linking.repository import Repository
+from hindlog.linking.sessions import load_sessions
+from hindlog.linking.stamps import clone_stamp
+from hindlog.linking.tables import LinkTables
+from hindlog.store import indexes
+from hindlog.store.archive import Archive
+from hindlog.store.catalog import Catalog
+
+T = TypeVar("T")
+
+
+def _with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
+    """If the cache proves corrupt, do the work again with a new one."""
+    try:
+        with index.opened(archive) as db:
+            return work(db)
+    except sqlite3.DatabaseError as error:
+        if not indexes.is_corrupt(error):
+            raise
+    index.discard(archive)
+    with index.opened(archive) as db:
+        return work(db)
+
+
+def remake_tables(archive: Archive, progress: Progress) -> None:
+    def work(db: sqlite3.Connection) -> None:
+        sessions = load_sessions(archive, db, progress)
+        tables = LinkTables(db, Facts(archive), sessions, with_catalog(archive, Catalog.forgotten))
+        tables.publish(archive, MAKER, tables_token(archive))
+
+    _with_index(archive, work)
+
+
+def run(
+    archive: Archive,
+    given: Sequence[str],
+    since: datetime | None,
+    report: LinkReport,
+    progress: Progress,
+) -> State:
+    return _with_index(archive, lambda db: _Run(archive, db, report, progress).run(given, since))
+
+
+class _Run:
+    def __init__(
+        self, archive: Archive, db: sqlite3.Connection, report: LinkReport, progress: Progress
+    ) -> None:
+        self._archive = archive
+        self._db = db
+        self._report = report
+        self._progress = progress
+        self._facts = Facts(archive)
+        self._sessions = load_sessions(archive, db, progress)
+        self._state = State(archive.host)
+        self._clones: dict[str, Clone | None] = {}
+        self._repo_at: dict[str, str] = {}
+        self._failed = False
+        starts = [s.started_at for s in self._sessions.values() if s.started_at]
+        self._floor = int(min(starts, default=1 << 40)) - DAY_SECONDS
+
+    def run(self, given: Sequence[str], since: datetime | None) -> State:
+        facts, state = self._facts, self._state
+        state.since = since.timestamp() if since else 0
+        self._report.failures += facts.damage
+        before = {(r["session_id"], r["sha"]) for r in facts.own("link")}
+        finder = Finder(Projects().folders)
+        for path in (*given, *sorted({record["path"] for record in facts.own("clone")})):
+            state.clones[path] = ""
+            if (location := location_at(Path(path))) and (path in given or finder.allows(path)):
+                self._open(location)
+        inside, parents = self._find(finder)
+        places = Places(facts, self._sessions)
+        for session_id, path, tops in inside:
+            if path in self._repo_at:
+                places.add(session_id, facts.name_of(self._repo_at[path]), DIRECTORY, tops)
+        self._link(places, parents)
+        if not facts.all("linked"):
+            facts.put("linked")
+        self._db.commit()
+        facts.save()
+        self._report.new_links += len(
+            {(r["session_id"], r["sha"]) for r in facts.own("link")} - before
+        )
+        hidden = with_catalog(self._archive, Catalog.forgotten)
+        tables = LinkTables(self._db, facts, self._sessions, hidden)
+        token = tables_token(self._archive)
+        tables.publish(self._archive, MAKER, token)
+        state.token = "" if self._failed or facts.damage else token  # the next run must try again
+        state.coverage = tables.coverage()
+        state.unplaced_sessions = len(self._sessions.keys() - tables.placed_sessions())
+        state.watched = sorted(f for f in finder.watched if not Path(f, ".git").exists())
+        self._note_remotes(places)
+        state.write(self._archive)
+        return state
+
+    def _find(
+        self, finder: Finder
+    ) -> tuple[list[tuple[str, str, set[str]]], dict[str, tuple[str, str]]]:
+        """Each session's clones with their tops; and for directories that are gone, what held them."""
+        inside, parents = [], {}
+        origins: dict[Location, None] = {}
+        for session in self._sessions.values():
+            whereabouts = finder.whereabouts(session)
+            for location, tops in whereabouts.inside.items():
+                self._open(location)
+                inside.append((session.session_id, str(location.main), tops))
+            for directory in whereabouts.gone:
+                origins.update(dict.fromkeys(finder.likely_origins(directory)))
+                if holder := finder.holder(directory):
+                    parents[directory] = (str(holder[1].main), holder[0])
+        for location in origins:
+            self._open(location)
+        return inside, parents
+
+    def _open(self, location: Location) -> None:
+        path = str(location.main)
+        if path in self._clones:
+            return
+        self._clones[path] = None
+        # Before it is read: what changes meanwhile is then new to the next run.
+        self._state.clones[path] = clone_stamp(path)
+        try:
+            clone = Clone.read(Git(location_at(location.main) or location))
+            repo = identify(clone, self._facts)
+        except (GitError, OSError) as error:
+            self._fail(f"{error}. It was passed over.")
+            return
+        if repo:
+            self._clones[path], self._repo_at[path] = clone, repo
+        if not clone.refs:
+            self._state.notes.append(f"{path} has no commits yet.")
+        elif clone.is_shallow:
+            self._state.notes.append(
+                f"{path} is a shallow clone, so only its latest commits can be linked. "
+                "`git fetch --unshallow` gets the rest."
+            )
+
+    def _fail(self, text: str) -> None:
+        self._failed = True
+        self._report.failures.append(text)
+
+    def _link(self, places: Places, parents: dict[str, tuple[str, str]]) -> None:
+        facts, since = self._facts, int(self._state.since)
+        clones: dict[str, list[Clone]] = defaultdict(list)
+        for path, repo in sorted(self._repo_at.items()):
+            clones[facts.name_of(repo)] += filter(None, [self._clones[path]])
+        repositories = []
+        for name in sorted(clones):
+            repository = Repository(self._db, facts, name, clones[name], self._floor)
+            try:
+                repository.scan(self._state.clones)
+                repository.match(self._sessions, since, self._progress)
+            except GitError as error:
+                self._fail(f"{error}. It was passed over.")
+                continue
+            repository.place_by_what_was_seen(places)
+            repositories.append(repository)
+            self._state.notes += repository.notes
+            self._report.matched_commits += repository.matched
+        for repository in repositories:
+            paths = {clone.path for clone in clones[repository.name]}
+            held = {gone: top for gone, (path, top) in parents.items() if path in paths}
+            repository.place_by_what_was_written(places, held)
+        places.by_neighbours({repository.name: repository.names for repository in repositories})
+        places.save()
+        for repository in repositories:
+            repository.record(self._sessions, places, since)
+
+    def _note_remotes(self, places: Places) -> None:
+        """Which forges are worth asking, and which clones may need a fetch."""
+        starts: dict[str, list[float]] = defaultdict(list)
+        for session in self._sessions.values():
+            for repo in places.of(session.session_id):
+                starts[repo].append(session.started_at or self._floor)
+        reached = {record["repo"]: record["state"] for record in self._facts.own("forge")}
+        for path, name in self._repo_at.items():
+            repo, clone = self._facts.name_of(name), self._clones[path]
+            if repo.count("/") == 2 and not repo.startswith(LOCAL):
+                first = int(min(starts[repo], default=self._floor)) - DAY_SECONDS
+                self._state.forges[repo] = {"state": reached.get(repo), "since": first}
+            if clone and starts[repo] and (fetched_at := clone.fetched_at()):
+                self._state.fetched[path] = (fetched_at, max(starts[repo]))

@@ -1,0 +1,210 @@
+"""The lasting facts: what each machine last said about each thing. docs/facts.md lists them."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from typing import Any
+
+from hindlog.store.archive import Archive
+from hindlog.store.errors import Damaged
+from hindlog.store.segments import Record
+
+Key = tuple[Any, ...]
+
+_TEXT, _INT, _LIST = (str,), (int,), (list,)
+_MAYBE_TEXT, _MAYBE_INT = (str, type(None)), (int, type(None))
+_LINK = {
+    "confidence": _TEXT,
+    "method": _TEXT,
+    "evidence": _TEXT,
+    "lines_matched": _MAYBE_INT,
+    "lines_total": _MAYBE_INT,
+    "calls": _LIST,
+}
+_SESSION = {"repo": _TEXT, "session_id": _TEXT}
+# For each type: the fields that say what a record is about, and those that say something of it.
+_SHAPES: dict[str, tuple[dict[str, tuple[type, ...]], dict[str, tuple[type, ...]]]] = {
+    "linked": ({}, {}),
+    "clone": (
+        {"repo": _TEXT, "path": _TEXT},
+        {"default_branch": _MAYBE_TEXT, "roots": _LIST, "remotes": _LIST, "identities": _LIST},
+    ),
+    "rename": ({"former": _TEXT}, {"name": _TEXT}),
+    "forge": ({"repo": _TEXT}, {"state": (dict,), "login": _MAYBE_TEXT}),
+    "commit": (
+        {"repo": _TEXT, "sha": _TEXT},
+        {
+            "author": _MAYBE_TEXT,
+            "email": _MAYBE_TEXT,
+            "authored_at": _INT,
+            "committed_at": _INT,
+            "subject": _TEXT,
+            "files": _MAYBE_TEXT,
+            "is_merge": (bool,),
+            "on_default_branch": (bool,),
+        },
+    ),
+    "pull": (
+        {"repo": _TEXT, "number": _INT, "source": _TEXT},
+        dict.fromkeys(("title", "url", "state", "merge_sha", "head_ref"), _MAYBE_TEXT)
+        | {"author": _MAYBE_TEXT, "email": _MAYBE_TEXT, "merged_at": _MAYBE_INT, "commits": _LIST},
+    ),
+    "place": (_SESSION, {"placed_by": _TEXT, "directories": _LIST}),
+    "link": (_SESSION | {"sha": _TEXT}, _LINK),
+    "near_miss": (_SESSION | {"sha": _TEXT}, {"evidence": _TEXT}),
+    "given": (
+        _SESSION | {"sha": _MAYBE_TEXT, "number": _MAYBE_INT},
+        _LINK | {"role": _TEXT, "first_turn": _MAYBE_INT, "last_turn": _MAYBE_INT},
+    ),
+}
+_KEYS = {kind: tuple(about) for kind, (about, _) in _SHAPES.items()}
+_STAMP = {"host": _TEXT, "at_ns": _INT}
+_CHECKS = {
+    (kind, gone): tuple((_STAMP | about | ({} if gone else said)).items())
+    for kind, (about, said) in _SHAPES.items()
+    for gone in (False, True)
+}
+_TEXT_LISTS = ("roots", "remotes", "identities", "commits", "directories")
+
+
+def is_sound(record: Record) -> bool:
+    """A pulled record may hold anything. One of an unknown type is kept, but not read."""
+    kind = record.get("type")
+    checks = _CHECKS.get((kind, bool(record.get("gone")))) if isinstance(kind, str) else None
+    if checks is None:
+        return False
+    for name, types in checks:
+        value = record.get(name, ...)
+        if type(value) not in types or (types is _LIST and not _is_sound_list(name, value)):
+            return False
+    return True
+
+
+def _is_sound_list(name: str, items: list[Any]) -> bool:
+    if name in _TEXT_LISTS:
+        return all(type(item) is str for item in items)
+    return all(
+        type(call) is list
+        and len(call) == 3
+        and type(call[0]) is type(call[1]) is str
+        and type(call[2]) in _MAYBE_INT
+        for call in items
+    )
+
+
+def _key(record: Record) -> Key:
+    return (record["host"], *[record[name] for name in _KEYS[record["type"]]])
+
+
+def _is_later(record: Record, other: Record) -> bool:
+    if record["at_ns"] != other["at_ns"]:
+        return bool(record["at_ns"] > other["at_ns"])
+    return repr(record) > repr(other)
+
+
+def current(records: Iterable[Record]) -> Iterator[Record]:
+    """Without the records that others among them outdate."""
+    kept: dict[Key, Record] = {}
+    for record in records:
+        if not is_sound(record):
+            yield record
+        elif (key := (record["type"], *_key(record))) not in kept or _is_later(record, kept[key]):
+            kept[key] = record
+    yield from kept.values()
+
+
+class Facts:
+    """Every host's facts, with each repository under its present name. Writing needs the lock."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._unsaved: list[Record] = []
+        self._known: dict[str, dict[Key, Record]] = defaultdict(dict)
+        self._names: dict[str, str] = {}
+        self.damage: list[str] = []
+        records = []
+        for segment in archive.facts.segments():
+            try:
+                records += filter(is_sound, archive.facts.read(segment))
+            except Damaged as error:
+                self.damage.append(str(error))
+        self._take(records)
+
+    def name_of(self, repo: str) -> str:
+        """What a repository is called now."""
+        return self._names.get(repo, repo)
+
+    def all(self, kind: str) -> list[Record]:
+        """What holds now, oldest first. Several hosts may each speak of the same thing."""
+        records = [record for record in self._known[kind].values() if not record.get("gone")]
+        return sorted(records, key=lambda record: (record["at_ns"], record["host"]))
+
+    def own(self, kind: str, repo: str | None = None) -> list[Record]:
+        """What this machine says."""
+        host = self._archive.host
+        return [
+            record
+            for record in self._known[kind].values()
+            if record["host"] == host and not record.get("gone")
+            if repo is None or record["repo"] == repo
+        ]
+
+    def put(self, kind: str, **fields: Any) -> bool:
+        """Say something, unless this machine has said just that. True if it is news."""
+        record = {"type": kind, "host": self._archive.host, **fields}
+        key = _key(record)
+        before = self._known[kind].get(key)
+        if before and before == record | {"at_ns": before["at_ns"]}:
+            return False
+        # Later than what it replaces, even if the clock has been set back.
+        record["at_ns"] = max(time.time_ns(), before["at_ns"] + 1 if before else 0)
+        self._known[kind][key] = record
+        self._unsaved.append(record)
+        if kind == "rename":
+            self._take([each for known in self._known.values() for each in known.values()])
+        return True
+
+    def retract(self, record: Record) -> None:
+        self.put(
+            record["type"], **{name: record[name] for name in _KEYS[record["type"]]}, gone=True
+        )
+
+    def save(self) -> bool:
+        """False if there was nothing to save."""
+        if not self._archive.facts.append(self._archive.host, self._unsaved):
+            return False
+        self._unsaved = []
+        if not self.damage:
+            self._archive.facts.merge(self._archive.host, current)
+        return True
+
+    def _take(self, records: list[Record]) -> None:
+        self._names = {}
+        renames = [r for r in records if r["type"] == "rename" and not r.get("gone")]
+        for rename in sorted(renames, key=lambda r: (r["at_ns"], r["former"], r["name"])):
+            former, name = rename["former"], rename["name"]
+            self._names = {
+                old: name if new == former else new for old, new in self._names.items()
+            } | {former: name}
+            self._names.pop(name, None)
+        self._known = defaultdict(dict)
+        for record in records:
+            if self._names and isinstance(repo := record.get("repo"), str) and repo in self._names:
+                record = record | {"repo": self._names[repo]}
+            known, key = self._known[record["type"]], _key(record)
+            if key not in known or _is_later(record, known[key]):
+                known[key] = record
+
+
+def belongs_to(record: Record, session_ids: Set[str]) -> bool:
+    """Whether a record must go when these sessions are erased."""
+    return str(record.get("session_id")) in session_ids
+
+
+def erase_sessions(archive: Archive, session_ids: Set[str]) -> None:
+    """Rewrite every segment that speaks of these sessions, whichever host wrote it."""
+    for segment in archive.facts.segments():
+        records = archive.facts.read(segment)
+        kept = [each for each in records if not belongs_to(each, session_ids)]
+        if len(kept) < len(records):
+            archive.facts.replace(segment.partition("/")[0], [segment], kept)

@@ -1,0 +1,65 @@
+"""The linker's cache: sessions and history digested, so that a run redoes only what changed."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import zstandard
+
+from hindlog.linking.stamps import MATCHER_VERSION
+from hindlog.store import indexes
+from hindlog.store.archive import Archive
+
+_FILE = "links.sqlite"
+_SCHEMA = f"""
+-- matcher {MATCHER_VERSION}
+CREATE TABLE parts (name TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, activity);
+CREATE TABLE files (id INTEGER PRIMARY KEY, backwards TEXT, path TEXT, UNIQUE (backwards, path));
+CREATE TABLE edits (file, at, session, mark, turn, seq, caller, call_id, kind, lines);
+CREATE INDEX edits_by_file ON edits (file, at);
+CREATE INDEX edits_by_session ON edits (session);
+CREATE INDEX new_files ON edits (at) WHERE kind = 'add';
+CREATE TABLE clones (repo, path, stamp, floor, tips, PRIMARY KEY (repo, path)) WITHOUT ROWID;
+CREATE TABLE commits (
+    id INTEGER PRIMARY KEY, repo, sha, parents, author, email, authored_at, committed_at, subject,
+    listed, pull, clone, files, on_default, findings, UNIQUE (repo, sha)
+);
+CREATE TABLE changes (path, commit_id, old_path, patch, PRIMARY KEY (path, commit_id)) WITHOUT ROWID;
+CREATE INDEX changes_by_commit ON changes (commit_id);
+CREATE TABLE patches (id INTEGER PRIMARY KEY, lines)
+"""
+_COMPRESSOR, _DECOMPRESSOR = zstandard.ZstdCompressor(level=3), zstandard.ZstdDecompressor()
+
+
+@contextmanager
+def opened(archive: Archive) -> Iterator[sqlite3.Connection]:
+    """For the run that holds the lock. Nothing is kept until it commits."""
+    with closing(indexes.for_writing(archive.cache / _FILE, _SCHEMA)) as db:
+        db.execute("PRAGMA secure_delete = ON")  # it holds lines that `forget` must erase
+        yield db
+
+
+def discard(archive: Archive) -> None:
+    indexes.remove(archive.cache / _FILE)
+
+
+def pack(data: bytes) -> bytes:
+    return _COMPRESSOR.compress(data)
+
+
+def unpack(data: bytes) -> bytes:
+    try:
+        return _DECOMPRESSOR.decompress(data)
+    except zstandard.ZstdError as error:
+        raise sqlite3.DatabaseError(str(error)) from None
+
+
+def pack_lines(added: bytes, removed: bytes) -> bytes:
+    """Two texts of normalised lines, in which a space cannot occur."""
+    return pack(b"%b %b" % (added, removed))
+
+
+def unpack_lines(data: bytes) -> tuple[bytes, bytes]:
+    added, _, removed = unpack(data).partition(b" ")
+    return added, removed
