@@ -10,7 +10,7 @@ from hindlog.cli.options import AsJson, Quiet, archive_of
 from hindlog.cli.output import print_json, progress_bar
 from hindlog.jobs.archive import archive_sources
 from hindlog.jobs.runs import recorded
-from hindlog.store.errors import EXIT_PARTIAL, HindlogError
+from hindlog.store.errors import EXIT_PARTIAL, HindlogError, UsageError
 
 
 def command(
@@ -24,6 +24,24 @@ def command(
             "Default: every agent on this machine.",
         ),
     ] = None,
+    from_git: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REPO",
+            help="Read published sessions and Entire's checkpoints from a clone, URL or remote.",
+        ),
+    ] = None,
+    repo: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            readable=False,
+            help="With --from-git: the code's clone, if REPO holds only sessions. Default: here.",
+        ),
+    ] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="With --from-git: do not ask the clone's origin.")
+    ] = False,
     quiet: Quiet = False,
     as_json: AsJson = False,
 ) -> None:
@@ -32,6 +50,15 @@ def command(
     Example: `hindlog archive /Volumes/old-laptop/Users/dev`
     """
     archive = archive_of(ctx)
+    if from_git is not None:
+        if paths:
+            raise UsageError("Give either paths or --from-git, not both.")
+        from hindlog.cli.archive_from_git import run_from_git
+
+        run_from_git(archive, from_git, repo, offline=offline, quiet=quiet, as_json=as_json)
+        return
+    if repo or offline:
+        raise UsageError("--repo and --offline go with --from-git.")
     with (
         recorded(archive, "archive", whole=not paths) as run,
         progress_bar(quiet=quiet) as progress,

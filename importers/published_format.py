@@ -112,6 +112,11 @@ def checked(kind: str, record: dict[str, Any]) -> dict[str, Any]:
     return {name: _CHECKS[check](record.get(name)) for name, check in FIELDS[kind].items()}
 
 
+def link_key(row: dict[str, Any]) -> tuple[str | None, int | None, str]:
+    """What a `link` shares with its `link_call` records."""
+    return row["sha"], row["number"], row["role"]
+
+
 def session_ref(host: str, session_id: str) -> str:
     """Each machine writes only its own refs, so publishers cannot undo each other's work."""
     name = session_id if _REF_PART.fullmatch(session_id) else _digest(session_id)[:32]

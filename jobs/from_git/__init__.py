@@ -1,0 +1,1 @@
+"""`archive --from-git`: sessions that lie in a git repository, ours and Entire's."""

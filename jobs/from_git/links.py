@@ -1,0 +1,105 @@
+"""The links that come with sessions from git, handed to the clone that has their commits."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from hindlog.jobs.from_git.entire import Listing, commits_by_checkpoint
+from hindlog.jobs.from_git.published import Publication
+from hindlog.jobs.link import add_given_links, link, repo_at
+from hindlog.jobs.provenance.sql import among
+from hindlog.linking.git import Git
+from hindlog.store.archive import Archive
+from hindlog.store.query import Tables
+
+Link = dict[str, Any]
+
+
+def give_published_links(
+    archive: Archive, clones: Sequence[Git], publications: Sequence[Publication]
+) -> tuple[int, int]:
+    """How many links were given, and how many sessions belong to none of these clones.
+
+    A separate repository may hold the sessions of several projects.
+    """
+    count, left = 0, list(publications)
+    for clone in clones:
+        top = clone.location.top
+        if not left or not (repo := repo_at(archive, top)):
+            continue
+        commits = clone.object_types(sha for each in left for sha in each.commits())
+        fitting = [p for p in left if p.repo == repo or commits.keys() & p.commits()]
+        left = [each for each in left if each not in fitting]
+        # Where several machines published one session, the link that rests on most wins.
+        offered = sorted(
+            (x for p in fitting for x in p.links), key=lambda x: (len(x["calls"]), repr(x))
+        )
+        if links := {(x["session_id"], x["sha"], x["number"]): x for x in offered}:
+            add_given_links(archive, top, links.values())
+            count += len(links)
+    return count, len(left)
+
+
+def give_entire_links(
+    archive: Archive, clones: Sequence[Git], listings: Collection[Listing]
+) -> int:
+    """Returns how many pairs of session and commit the checkpoints name."""
+    with Tables(archive) as tables:
+        held = {session_id for (session_id,) in tables.rows("SELECT session_id FROM sessions")}
+    listed = sorted(each for each in listings if each.session_id in held)
+    for clone in clones if listed else ():
+        commits = commits_by_checkpoint(clone)
+        pairs = {(e.session_id, sha): e for e in listed for sha in commits.get(e.checkpoint, ())}
+        if pairs:
+            # The matcher goes first: where it agrees, it has more to say than a trailer.
+            link(archive, repos=[clone.location.top], offline=True)
+            with Tables(archive) as tables:
+                matched = tables.rows(
+                    "SELECT session_id, sha FROM commit_links WHERE method <> 'given'"
+                )
+                links = list(_entire_links(tables, clone, pairs, set(matched)))
+            add_given_links(archive, clone.location.top, links)
+            return len(pairs)
+    return 0
+
+
+def _entire_links(
+    tables: Tables, clone: Git, pairs: dict[tuple[str, str], Listing], matched: set[Any]
+) -> Iterator[Link]:
+    """Each rests on the session's edits of the commit's files since its checkpoint before."""
+    edits = defaultdict(list)
+    for root, *edit in tables.rows(
+        f"""SELECT root_session_id, epoch_ms(ts), '/' || replace(path, chr(92), '/'), session_id,
+            call_id FROM edits
+        WHERE {among("root_session_id", {name for name, _ in pairs.keys() - matched})}
+            AND ts IS NOT NULL"""
+    ):
+        edits[root].append(edit)
+    times = defaultdict(list)
+    for listing in pairs.values():
+        times[listing.session_id].append(listing.created_at)
+    files = _files_of_commits(clone, {sha for _, sha in pairs.keys() - matched})
+    for (session_id, sha), listing in sorted(pairs.items()):
+        if (session_id, sha) not in matched:
+            until = listing.created_at
+            fitting = [e for e in edits[session_id] if e[0] <= until and e[1].endswith(files[sha])]
+            since = max((time for time in times[session_id] if time < until), default=0)
+            recent = [edit for edit in fitting if edit[0] > since] or fitting
+            yield {
+                "session_id": session_id,
+                "sha": sha,
+                "evidence": f"the commit names Entire's checkpoint {listing.checkpoint}, "
+                "which lists this session",
+                "calls": sorted({(caller, call_id, None) for _, _, caller, call_id in recent}),
+            }
+
+
+def _files_of_commits(clone: Git, shas: set[str]) -> dict[str, tuple[str, ...]]:
+    """Each path starts with `/`. No blob is needed."""
+    options = ("--no-walk", "--name-only", "--no-renames", "--no-notes", "--format=%x00%H")
+    log = clone.text("log", *options, "--stdin", stdin=shas, check=False) if shas else ""
+    files: dict[str, tuple[str, ...]] = dict.fromkeys(shas, ())
+    for entry in log.split("\0")[1:]:
+        sha, *paths = entry.split("\n")
+        files[sha] = tuple(f"/{path}" for path in paths if path)
+    return files

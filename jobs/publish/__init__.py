@@ -1,0 +1,1 @@
+"""`publish`: the linked turns of sessions, redacted, as git objects beside the code."""

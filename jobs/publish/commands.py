@@ -1,0 +1,84 @@
+"""The places that a command line or a script names.
+
+It is scanned as text rather than parsed, so that a path counts wherever it stands: in a
+substitution, a here-document or a line of another language.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+_WORD = r"""[^\s"'`;|&<>(){}\[\],=]+"""
+_STARTS = r"""(?:^|(?<=[\n;&|({"'`])|(?<=\bthen )|(?<=\bdo )|(?<=\belse ))[ \t]*"""
+_TOKEN = re.compile(
+    rf"""(?P<back>\)|\bpopd\b)
+      | (?:{_STARTS}(?P<enter>cd|pushd|Set-Location)(?![^\s;&|)])|\b(?:git|make)[ \t]+-C)
+        (?:[ \t]+(?:-[PL-]|/d)(?=\s))?[ \t]*(?P<folder>"[^"\n]*"|'[^'\n]*'|(?:\\[ ]|[^\s;&|)"'])*)
+      | (?P<word>{_WORD})""",
+    re.VERBOSE,
+)
+_URL = re.compile(r"\b(?!file:)[a-z][a-z0-9+]+://[^\s\"'`;|&<>)]*")
+_TOP_LEVEL = re.compile(r"\$\(git rev-parse --show-toplevel\)|\$\(pwd\)|\$\{?PWD\b\}?")
+_HOME = re.compile(r"\$\{?HOME\b\}?|%USERPROFILE%|\$env:USERPROFILE")
+_ASSIGNED = re.compile(r"(?:\b(\w+)=(?![\"']?[$`])|\bfor (\w+) in (?![\"']?[$`]))")
+_VARIABLE_PATH = re.compile(r"""(?:\$\{?([A-Za-z_]\w*)\}?|\$\([^()\n]*\))["']?/""")
+_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\.\.\\")
+_NAMED = re.compile(
+    r"""\b(?:gh|glab)\ [^\n;|&]*?(?:
+            \ (?:-R|--repo)[ =]["']?|\brepos/|\brepo\ (?:view|clone|fork)\ |://[^/\s]+/
+        )([\w.-]+/[\w.-]+)
+      | \bgit\ (?:clone|fetch|pull|push|ls-remote|submodule\ add)\ [^\n;|&]*?
+        (?:://[^/\s]+/|@[\w.-]+:)([\w./-]+)""",
+    re.VERBOSE,
+)
+
+
+class Unknown(Exception):
+    """The command goes to a place that only the shell knew."""
+
+
+def paths_in(
+    command: str, cwd: str, resolve: Callable[[str, str], str]
+) -> Iterator[tuple[str, bool]]:
+    """Each word as an absolute path, with whether it is certainly meant as one."""
+    text = _HOME.sub("~", _TOP_LEVEL.sub(".", _URL.sub(" ", command))).replace('~"/', "~/")
+    assigned = {name for pair in _ASSIGNED.findall(text) for name in pair if name}
+    for match in _VARIABLE_PATH.finditer(text):
+        starts_word = not re.match(r"[\w/.-]", text[max(match.start() - 1, 0) : match.start()])
+        if starts_word and match[1] not in assigned:
+            raise Unknown(f"a path under {match[0].rstrip('/')}")
+    here, visited = {cwd}, {cwd}
+    for token in _TOKEN.finditer(text):
+        if token["back"]:
+            here = set(visited)  # a subshell may have ended
+        elif token["word"]:
+            for word in _candidates(token["word"]):
+                relative = not word.startswith("/")
+                yield from ((resolve(word, folder), relative) for folder in here)
+        else:
+            name = token["folder"].strip("\"'").replace("\\ ", " ") or "~"
+            if name == "-":
+                here = set(visited)
+                continue
+            if "$" in name or "`" in name or len(visited) > 100:
+                raise Unknown(f"the directory {name}")
+            entered = {resolve(name, folder) for folder in here}
+            yield from ((folder, True) for folder in sorted(entered))
+            visited |= entered
+            here = entered if token["enter"] else here | entered
+
+
+def _candidates(word: str) -> Iterator[str]:
+    if _WINDOWS.match(word):
+        yield word
+        return
+    # `PATH=a:b`, `host:/path` and `-I/path` hold a path after their start.
+    for part in re.split(r":|\\[nt]", word.removeprefix("file://")):
+        part = re.sub(r"^(?:-[A-Za-z]|@)(?=[/~.])", "", part).replace("\\", "")
+        if part and not re.match(r"//|~(?![a-z]*/|$)", part):
+            yield part
+
+
+def named_repositories(command: str) -> Iterator[str]:
+    """The `owner/name` of each repository that git or a forge's client is pointed at."""
+    for match in _NAMED.finditer(command):
+        yield (match[1] or match[2]).strip("/").removesuffix(".git")

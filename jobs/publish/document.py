@@ -1,0 +1,110 @@
+"""A cut-down session as it is published: redacted, as files for git and as paragraphs of notes."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import orjson
+
+from hindlog.importers.published_format import FIELDS, Header, link_key
+from hindlog.jobs.publish.linked import Family, Row
+from hindlog.jobs.redaction import Redactor
+from hindlog.linking.git_objects import RootCommit
+
+# Links anchor to ids, and the rest of these are words of our own or hashes of the code's commits.
+_AS_IS = {
+    *("session_id", "parent_session_id", "subagent_id", "call_session_id"),
+    *("record_id", "call_id", "parent_call_id", "response_id", "sha", "git_commit"),
+    *("kind", "op", "via", "purpose", "role", "confidence", "method"),
+}
+_PART_BYTES = 32 << 20  # forges refuse large files
+# Agents move output to a side file from about this size on, and keep its start in the transcript.
+_LONG_OUTPUT_CHARS, _LONG_OUTPUT_LINES, _KEPT_OUTPUT_CHARS = 20_000, 2000, 2000
+_NOTE_PROMPTS, _NOTE_PROMPT_CHARS, _NOTE_WIDTH = 5, 400, 72
+
+
+def _texts(family: Family) -> Iterator[tuple[Row, str]]:
+    for row in (*family.sessions, *family.events, *family.links):
+        for name, check in FIELDS[row["type"]].items():
+            if check == "text" and name not in _AS_IS and row[name]:
+                yield row, name
+
+
+def learn(family: Family, redactor: Redactor) -> None:
+    redactor.learn({row[name] for row, name in _texts(family)})
+
+
+def redact(family: Family, redactor: Redactor) -> None:
+    """In place. Values are redacted whole, and only then cut."""
+    for row, name in _texts(family):
+        text = redactor.json_text(row[name]) if name == "input" else redactor.text(row[name])
+        if name == "output" and (
+            max(len(text), len(row[name])) > _LONG_OUTPUT_CHARS
+            or text.count("\n") >= _LONG_OUTPUT_LINES
+        ):
+            text = f"{text[:_KEPT_OUTPUT_CHARS]}\n[hindlog: cut; long output is not published]"
+        row[name] = text
+
+
+def as_commit(family: Family, repo: str) -> RootCommit:
+    ended_at = max(row["ts"] or 0 for row in family.events)
+    root = family.root
+    subagents = [row["session_id"] for row in family.sessions if row is not root]
+    header = Header(
+        family.session_id, root["agent"], repo, root["cwd"], ended_at or None, subagents
+    )
+    head = map(_line, (*family.sessions, *family.links, *family.link_calls))
+    parts = [bytearray(orjson.dumps(header.record()) + b"\n" + b"".join(head)), bytearray()]
+    for line in map(_line, family.events):
+        if len(parts[-1]) > _PART_BYTES:
+            parts.append(bytearray())
+        parts[-1] += line
+    files = {f"{number:03}.jsonl": bytes(part) for number, part in enumerate(parts)}
+    return RootCommit(files, f"Session {family.session_id}", ended_at // 1000)
+
+
+def _line(row: Row) -> bytes:
+    names = ("type", *FIELDS[row["type"]])
+    return orjson.dumps({name: row[name] for name in names if row[name] is not None}) + b"\n"
+
+
+def paragraphs(family: Family) -> Iterator[tuple[str, bytes]]:
+    """For each linked commit, what its note says of this session."""
+    prompts = {
+        row["turn"]: row["text"]
+        for row in family.events
+        if row["type"] == "message" and row["kind"] == "prompt"
+        if row["session_id"] == family.session_id
+    }
+    turns_of = defaultdict(set)
+    for call in family.link_calls:
+        turns_of[link_key(call)].add(call["turn"])
+    for link in family.links:
+        if link["sha"]:
+            turns = sorted(turns_of[link_key(link)])
+            about = f"{family.root['agent']}, {link['role']}, {link['confidence']}"
+            asked = [turn for turn in turns if turn in prompts]
+            lines = [f"Turn {turn}: {_start(prompts[turn])}" for turn in asked[:_NOTE_PROMPTS]]
+            if more := asked[_NOTE_PROMPTS:]:
+                lines.append(f"Also: {ranges(more)}")
+            lines.append(f"Evidence: {_start(link['evidence'] or '')}")
+            wrapped = (textwrap.fill(line, _NOTE_WIDTH, subsequent_indent="  ") for line in lines)
+            yield (
+                link["sha"],
+                "\n".join([f"Session {family.session_id} ({about})", *wrapped]).encode(),
+            )
+
+
+def _start(text: str) -> str:
+    """On one line, and without control characters: git prints a note as it is."""
+    line = " ".join(text[: _NOTE_PROMPT_CHARS * 20].split())
+    line = "".join(char if char.isprintable() else "\ufffd" for char in line)
+    return line if len(line) <= _NOTE_PROMPT_CHARS else f"{line[:_NOTE_PROMPT_CHARS]}..."
+
+
+def ranges(turns: Iterable[int]) -> str:
+    """Rising numbers as `1-3, 7`."""
+    runs = groupby(enumerate(turns), lambda pair: pair[1] - pair[0])
+    numbers = ([turn for _, turn in run] for _, run in runs)
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in numbers)

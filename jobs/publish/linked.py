@@ -1,0 +1,108 @@
+"""The sessions that are linked to one repository, with all of their rows."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hindlog.importers.published_format import FIELDS
+from hindlog.jobs.filters import literal
+from hindlog.jobs.provenance.sql import among
+from hindlog.jobs.publish.boundary import Boundary
+from hindlog.store.query import Tables
+
+Row = dict[str, Any]
+
+_TABLES = {"message": "messages", "tool_call": "tool_calls", "edit": "edits", "usage": "usage"}
+_SESSIONS_PER_QUERY = 20
+
+
+@dataclass
+class Family:
+    """Rows are dictionaries with the fields of their record type, and its name under `type`."""
+
+    session_id: str
+    sessions: list[Row] = field(default_factory=list)
+    events: list[Row] = field(default_factory=list)
+    links: list[Row] = field(default_factory=list)
+    link_calls: list[Row] = field(default_factory=list)
+
+    @property
+    def root(self) -> Row:
+        return next(row for row in self.sessions if row["session_id"] == self.session_id)
+
+
+def linked_sessions(tables: Tables, repo: str, condition: str = "true") -> list[str]:
+    """Oldest first. A redacted copy is someone else's to publish."""
+    rows = tables.rows(
+        f"""SELECT session_id FROM sessions WHERE NOT redacted AND {condition}
+        AND session_id IN (SELECT session_id FROM link_calls WHERE repo = {literal(repo)})
+        ORDER BY started_at, session_id"""
+    )
+    return [session_id for (session_id,) in rows]
+
+
+def read_families(tables: Tables, repo: str, session_ids: Sequence[str]) -> Iterator[Family]:
+    for start in range(0, len(session_ids), _SESSIONS_PER_QUERY):
+        families = {name: Family(name) for name in session_ids[start:][:_SESSIONS_PER_QUERY]}
+        rooted = among("root_session_id", families)
+        linked = f"{among('session_id', families)} AND repo = {literal(repo)}"
+        more = "agent, forked_from"
+        for root, row in _rows(tables, "session", "sessions", rooted, "session_id", more):
+            families[root].sessions.append(row)
+        for kind, table in _TABLES.items():
+            order = "path, op" if kind == "edit" else "seq"
+            for root, row in _rows(tables, kind, table, rooted, order, "seq"):
+                families[root].events.append(row)
+        links = "(FROM commit_links UNION ALL BY NAME FROM pr_links)"
+        for root, row in _rows(tables, "link", links, linked, "ALL", root="session_id"):
+            families[root].links.append(row)
+        for root, row in _rows(
+            tables, "link_call", "link_calls", linked, "ALL", "turn", "session_id"
+        ):
+            families[root].link_calls.append(row)
+        for family in families.values():
+            family.events.sort(key=lambda row: (row["root_turn"], row["session_id"], row["seq"]))
+            yield family
+
+
+def _rows(
+    tables: Tables,
+    kind: str,
+    source: str,
+    where: str,
+    order: str,
+    more: str = "",
+    root: str = "root_session_id",
+) -> Iterator[tuple[str, Row]]:
+    fields = [
+        f"epoch_ms({name}) AS {name}" if check == "time" else f'"{name}"'
+        for name, check in FIELDS[kind].items()
+    ]
+    columns = ", ".join(filter(None, [f"{root} AS root", f"'{kind}' AS type", *fields, more]))
+    for row in tables.dicts(f"SELECT {columns} FROM {source} WHERE {where} ORDER BY {order}"):
+        yield row.pop("root"), row
+
+
+class Boundaries:
+    """Where the repository ends, as each session saw it: a folder can change hands."""
+
+    def __init__(self, tables: Tables, repo: str, allowed: Collection[str]) -> None:
+        self._repo, self._allowed = repo, allowed
+        self._own: dict[str | None, set[str]] = defaultdict(set)
+        self._others: dict[str | None, set[str]] = defaultdict(set)
+        # What a fetched session claims about folders must not widen what is published from here.
+        for session_id, name, folder in tables.rows(
+            """SELECT session_id, repo, directory FROM session_checkouts
+            WHERE session_id IN (SELECT session_id FROM sessions WHERE NOT redacted)
+            UNION ALL SELECT NULL, repo, path FROM repositories WHERE path IS NOT NULL"""
+        ):
+            for key in (None, session_id):
+                (self._own if name == repo else self._others)[key].add(folder)
+        self._made: dict[frozenset[str], Boundary] = {}
+
+    def of(self, session_id: str) -> Boundary:
+        own = frozenset().union(*(self._own[key] - self._others[key] for key in (None, session_id)))
+        if own not in self._made:
+            self._made[own] = Boundary(self._repo, own, self._others[None], self._allowed)
+        return self._made[own]

@@ -1,0 +1,90 @@
+"""Cutting a session down to what may be published."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hindlog.importers.published_format import link_key
+from hindlog.jobs.publish.boundary import Boundary
+from hindlog.jobs.publish.linked import Family, Row
+
+# Not `summary`, which retells other turns, nor `context`: memory, instructions and attached files.
+_KINDS = (
+    *("prompt", "command", "reply", "reasoning", "delegation", "plan"),
+    *("interrupt", "error", "pr_link"),
+)
+
+
+class Withheld(NamedTuple):
+    """A linked turn that touched something outside the repository."""
+
+    turn: int
+    touched: str
+
+
+def cut_down(family: Family, boundary: Boundary) -> tuple[Family, list[Withheld]]:
+    """The linked turns that stayed in the repository, with nothing that tells of the others."""
+    linked = {call["turn"] for call in family.link_calls}
+    by_turn = defaultdict(list)
+    for row in family.events:
+        by_turn[row["root_turn"]].append(row)
+    cwds = {row["session_id"]: row["cwd"] or family.root["cwd"] for row in family.sessions}
+    withheld, events = [], []
+    for turn in sorted(linked & by_turn.keys()):
+        rows = list(_told(by_turn[turn], family))
+        crossings = (_crossing(row, cwds.get(row["session_id"]), boundary) for row in rows)
+        if touched := next(filter(None, crossings), None):
+            withheld.append(Withheld(turn, touched))
+        else:
+            events += rows
+    turns = {row["root_turn"] for row in events}
+    calls = [call for call in family.link_calls if call["turn"] in turns]
+    backed = set(map(link_key, calls))
+    links = [link for link in family.links if link_key(link) in backed]
+    active = {row["session_id"] for row in events} | {family.session_id}
+    sessions = [
+        _described(row, family, events, boundary)
+        for row in family.sessions
+        if row["session_id"] in active
+    ]
+    return Family(family.session_id, sessions, events, links, calls), withheld
+
+
+def _told(rows: list[Row], family: Family) -> Iterator[Row]:
+    """A subagent that no call started is the client's own, and is told the whole session."""
+    speakers = {family.session_id, *(row.get("subagent_id") for row in family.events)}
+    for row in rows:
+        if row["type"] != "message" or (row["kind"] in _KINDS and row["session_id"] in speakers):
+            yield row
+
+
+def _crossing(row: Row, cwd: str | None, boundary: Boundary) -> str | None:
+    if row["type"] == "tool_call":
+        found = boundary.crossing(row, cwd)
+        return found or boundary.mention(row["input"]) or boundary.mention(row["output"])
+    if row["type"] == "edit":
+        paths = filter(None, (row["path"], row["old_path"]))
+        return next(filter(None, (boundary.path_crossing(p, cwd or "/") for p in paths)), None)
+    if row["type"] == "message":
+        typed = row["kind"] == "command" and boundary.command_crossing(row["text"], cwd or "/")
+        return typed or boundary.mention(row["text"])
+    return None
+
+
+def _described(session: Row, family: Family, events: list[Row], boundary: Boundary) -> Row:
+    """What a session says of itself stems from its first turn, and its title from any turn."""
+    name = session["session_id"]
+    every = {row["root_turn"] for row in family.events if row["session_id"] == name}
+    kept = {row["root_turn"] for row in events if row["session_id"] == name}
+    session = dict(session)
+    if kept != every or session["forked_from"]:
+        session["title"] = None
+    if not boundary.holds(session["cwd"]):
+        session["cwd"] = session["git_remote"] = None
+    if not session["cwd"] or min(kept, default=0) != min(every, default=0):
+        session["git_commit"] = session["git_branch"] = None
+    for row in events:
+        if row["type"] == "tool_call" and row["session_id"] == name:
+            session["cwd"] = session["cwd"] or row["cwd"]
+            session["git_branch"] = session["git_branch"] or row["git_branch"]
+    return session

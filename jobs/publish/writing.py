@@ -1,0 +1,85 @@
+"""Carrying a plan out: objects first, then the clone's refs, then the remote's."""
+
+from collections.abc import Mapping
+from itertools import islice
+
+from hindlog.importers.published_format import NOTES_REF, session_ref
+from hindlog.jobs.publish.destination import Destination
+from hindlog.jobs.publish.notes import Notes, merged, read_notes, session_of, write_notes
+from hindlog.jobs.publish.plan import Plan
+from hindlog.jobs.publish.record import record_place
+from hindlog.linking.git import GitError
+from hindlog.linking.git_objects import update_refs, write_commits
+from hindlog.linking.transport import RemoteError
+from hindlog.store.archive import Archive
+
+_ATTEMPTS = 5
+_REFS_PER_PUSH = 80  # a command line on Windows holds 32,767 characters
+
+Changes = dict[str, tuple[str, str]]
+
+
+def publish(archive: Archive, plan: Plan) -> None:
+    """After any interruption, planning and publishing again completes it."""
+    report = plan.report
+    with archive.writing():
+        if plan.scripts:
+            written = write_commits(plan.transport, plan.scripts.values())
+            if written != [plan.tips[session_id] for session_id in plan.scripts]:
+                raise GitError("git stored other commits than were planned; no ref was changed.")
+        # Noted before the act and struck out after it, so that `forget` never names too few.
+        record_place(archive, report.clone, plan.tips, ())
+        notes = _own_notes(plan, read_notes(plan.git, plan.refs.get(NOTES_REF, "")))
+        update_refs(plan.transport, _changes(archive, plan, plan.refs, notes))
+        record_place(archive, report.clone, (), report.withdrawn)
+        if plan.destination:
+            record_place(archive, plan.destination.name, plan.tips, ())
+            theirs = _push(archive, plan, plan.destination)
+            record_place(archive, plan.destination.name, (), report.withdrawn)
+            _take_notes(plan, read_notes(plan.git, notes), read_notes(plan.git, theirs))
+
+
+def _own_notes(plan: Plan, base: Notes) -> str:
+    """Only this archive's paragraphs are laid over a remote's, so none travels between remotes."""
+    wanted = merged(base.paragraphs, plan.paragraphs, {*plan.tips, *plan.report.withdrawn})
+    return write_notes(plan.git, plan.transport, base, wanted)
+
+
+def _changes(archive: Archive, plan: Plan, refs: Mapping[str, str], notes: str) -> Changes:
+    tips = plan.tips | dict.fromkeys(plan.report.withdrawn, "")
+    wanted = {session_ref(archive.host, name): tip for name, tip in tips.items()}
+    wanted[NOTES_REF] = notes
+    return {
+        ref: (refs.get(ref, ""), tip) for ref, tip in wanted.items() if refs.get(ref, "") != tip
+    }
+
+
+def _push(archive: Archive, plan: Plan, destination: Destination) -> str:
+    """Returns the remote's notes. If someone else pushed meanwhile, it starts again from theirs."""
+    refs, attempts_left = destination.refs, _ATTEMPTS
+    while True:
+        try:
+            if (tip := refs.get(NOTES_REF, "")) and not plan.git.object_types([tip]):
+                plan.transport.fetch(destination.address, [tip])
+            notes = _own_notes(plan, read_notes(plan.git, tip))
+            changes = iter(_changes(archive, plan, refs, notes).items())
+            while batch := dict(islice(changes, _REFS_PER_PUSH)):
+                plan.transport.push(destination.address, batch)
+            return notes
+        except RemoteError as error:
+            before, attempts_left = refs, attempts_left - 1
+            refs = plan.transport.refs_at(destination.address)
+            if not attempts_left or refs.get(NOTES_REF) == before.get(NOTES_REF):
+                raise RemoteError(
+                    f"{error} The sessions are published in the clone; run again to push them."
+                ) from None
+
+
+def _take_notes(plan: Plan, ours: Notes, theirs: Notes) -> None:
+    """Show teammates' notes here too, on the remote's history, so that `git fetch` goes on working."""
+    told = {session_of(each) for paragraphs in theirs.paragraphs.values() for each in paragraphs}
+    wanted = merged(ours.paragraphs, theirs.paragraphs, set(filter(None, told)))
+    for sha, paragraphs in theirs.paragraphs.items():
+        wanted[sha] = list(dict.fromkeys(paragraphs + wanted.get(sha, [])))
+    if theirs.tip and (tip := write_notes(plan.git, plan.transport, theirs, wanted)) != ours.tip:
+        update_refs(plan.transport, {NOTES_REF: (ours.tip, tip)})
