@@ -8,6 +8,7 @@ from hindlog.cli import link_summary
 from hindlog.cli.archive_summary import print_summary, print_warnings
 from hindlog.cli.options import AsJson, Quiet, archive_of
 from hindlog.cli.output import print_json, progress_bar
+from hindlog.cli.transfer_summary import print_push, print_some
 from hindlog.jobs.runs import is_harmless_overlap
 from hindlog.jobs.sync import sync
 from hindlog.store.errors import EXIT_PARTIAL, ArchiveBusy
@@ -20,6 +21,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """The nightly job: archive every agent's transcripts, then link them.
+
+    With `push` in the config file, it then pushes there, unredacted.
 
     Example: `hindlog sync --quiet`
     """
@@ -36,7 +39,10 @@ def command(
     elif not quiet:
         print_summary(report.archive)
         link_summary.print_summary(report.link)
+        if report.push:
+            print_push(report.push)
     print_warnings(report.archive, quiet=quiet)
     link_summary.print_warnings(report.link, quiet=quiet)
+    print_some(report.push_failures)
     if report.partial:
         raise typer.Exit(EXIT_PARTIAL)

@@ -134,11 +134,13 @@ class Matcher:
             return
         earlier = self._earlier(name, edits[0].at)
         free, seen, pending = patch.lines, frozenset[bytes](), True
+        behind: list[Lines] = []
         for edit in reversed(edits):
             while earlier and earlier[-1][0] >= edit.at:
                 *_, other, number = earlier.pop()
                 theirs = self._timelines.patch(number).lines
                 if (pending or not free.isdisjoint(theirs)) and self._ancestry.holds(other):
+                    behind += [theirs] if theirs != patch.lines else []
                     # The same patch again, as after a revert, is still the work of its writer.
                     free, pending = free if theirs == patch.lines else free - theirs, False
                     seen |= theirs if theirs == patch.lines else frozenset()
@@ -155,10 +157,13 @@ class Matcher:
                 claim = _Claim(
                     edit, paths.top_of(edit.path, name), file, hit, hit & seen, fits, pending
                 )
-                if edit.at <= self._made_at:
+                if edit.at > self._made_at:
+                    if fits:
+                        self._claim_amended(name, claim)
+                elif (fits and edit.at > self._made_at - DAY_SECONDS) or not _has_landed(
+                    edit, edits, patch, behind
+                ):
                     self._claims.append(claim)
-                elif fits:
-                    self._claim_amended(name, claim)
 
     def _claim_amended(self, name: str, claim: _Claim) -> None:
         """A later edit counts only for what came into the commit after it."""
@@ -290,6 +295,16 @@ class Matcher:
                     finding.blind_calls.append((edit.caller, edit.call_id, 0))
                     if edit.kind in (SCRIPT, REPORT):
                         finding.blind_kind = edit.kind
+
+
+def _has_landed(edit: Written, edits: list[Written], patch: Patch, behind: list[Lines]) -> bool:
+    """Whether its session's work on the file went into an earlier commit, so that this is a draft."""
+    if not behind:
+        return False
+    work = frozenset[bytes]().union(
+        *(each.lines for each in edits if each.session_id == edit.session_id and each.at >= edit.at)
+    )
+    return any(total_weight(work & theirs) > total_weight(work & patch.lines) for theirs in behind)
 
 
 def _latest_of_each(edits: list[tuple[Written, str]]) -> Iterator[tuple[tuple[str, str], Written]]:

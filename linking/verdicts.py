@@ -17,9 +17,9 @@ PROVEN, LIKELY = "proven", "likely"
 _ENOUGH_WEIGHT = 2
 """Two full lines."""
 _ENOUGH_SHARE = 0.3
-_PLAIN_SHARE = 0.8
+_PLAIN_SHARE, _PLAIN_WEIGHT = 0.8, 10
 _HOME = re.compile(r"(?:\w:)?/(?:Users|home)/[^/]+", re.IGNORECASE)
-_HOUR_SECONDS = 3600
+_HOUR_SECONDS, _WEEK_SECONDS = 3600, 7 * DAY_SECONDS
 _MAX_NEAR_MISSES = 3
 _MADE = {
     calls.HASH: "made the commit: git printed its hash",
@@ -62,7 +62,7 @@ class Judge:
         self._repo = repo
         self._places = places
         self._sessions = sessions
-        self._identities: dict[tuple[str | None, ...], set[str]] = defaultdict(set)
+        self._identities: dict[tuple[object, ...], set[str]] = defaultdict(set)
 
     def learn(self, commit: Commit, findings: Findings | None, made: list[Made]) -> None:
         """Whoever commits at once what a session wrote is the person who ran it."""
@@ -71,24 +71,25 @@ class Judge:
             finding.session_id
             for finding in (findings.sessions if findings else ())
             if findings and 2 * (finding.fitting - finding.second_hand) > findings.weight
-            if commit.authored_at - finding.last_at <= _HOUR_SECONDS * 12
+            if commit.listed is not None or commit.authored_at - finding.last_at <= DAY_SECONDS / 2
         ]
         for session_id in sure:
             if self._repo in self._places.of(session_id):
-                self._identities[self._person(session_id)].update(_names(commit))
+                self._identities[self._person(session_id, commit)].update(_names(commit))
 
-    def _person(self, session_id: str) -> tuple[str | None, ...]:
-        """A machine and a home folder on it."""
+    def _person(self, session_id: str, commit: Commit) -> tuple[object, ...]:
+        """A machine and a home folder on it. A forge gives their squashes a name of its own."""
         session = self._sessions[session_id]
         home = _HOME.match(session.cwd or "")
-        return session.host, home[0] if home else None
+        return session.host, home[0] if home else None, commit.listed is None
 
     def _is_stranger(self, finding: Finding, findings: Findings, commit: Commit) -> bool:
         """Whether someone else made the commit, and it is not plainly the session's work."""
-        known = self._identities.get(self._person(finding.session_id))
-        # A forge gives a squash the name and address of an account.
-        if not known or commit.listed is not None or known & _names(commit):
+        known = self._identities.get(self._person(finding.session_id, commit))
+        if not known or known & _names(commit):
             return False
+        if commit.listed is not None and finding.fitting >= _PLAIN_WEIGHT:
+            return False  # several people may work on one PR
         return finding.fitting < max(_ENOUGH_WEIGHT, _PLAIN_SHARE * findings.weight)
 
     def verdict(self, commit: Commit, findings: Findings | None, made: list[Made]) -> Verdict:
@@ -214,11 +215,14 @@ def _wrote_enough(finding: Finding, findings: Findings, commit: Commit) -> bool:
     if fitting >= _ENOUGH_SHARE * total:
         return True
     # A small part of a commit must come from an edit that was waiting for one.
-    recent = abs(commit.authored_at - finding.last_at) <= DAY_SECONDS
+    age = abs(commit.authored_at - finding.last_at)
+    if age > _WEEK_SECONDS and weight < _PLAIN_WEIGHT:
+        return False
+    recent = age <= DAY_SECONDS
     if fitting >= _ENOUGH_WEIGHT and (is_squash or recent or pending):
         return True
-    if not finding.is_home:
-        return False
+    if not finding.is_home:  # but a PR may be worked on in several places
+        return is_squash and pending > 0 and (fitting > 0 or pending >= _ENOUGH_WEIGHT)
     if weight >= _ENOUGH_WEIGHT and (is_squash or weight >= _ENOUGH_SHARE * total):
         return True
     if is_squash:
