@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 
 from hindlog.cli.commands import COMMANDS
 from hindlog.cli.output import warn
-from hindlog.jobs.config import open_archive
+from hindlog.jobs.config import KEYS, Config, open_archive
 
 _NO_STALE_WARNING = ("sync", "archive", "status", "schedule", "mcp")
 
@@ -73,6 +73,10 @@ def top(
     Example: `hindlog sync`, then `hindlog ls`
     """
     ctx.obj = archive
+    # A misspelt `exclude` must not pass unseen, but neither may it stop the nightly run.
+    config = Config()
+    for key in config.unknown_keys():
+        warn(f"{config.path}: `{key}` is ignored. The settings are: {', '.join(KEYS)}.")
     if sys.stderr.isatty() and ctx.invoked_subcommand not in _NO_STALE_WARNING:
         from hindlog.jobs.runs import stale_warning
 

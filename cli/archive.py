@@ -47,7 +47,7 @@ def command(
 ) -> None:
     """Save transcripts and bring the tables up to date.
 
-    Example: `hindlog archive /Volumes/old-laptop/Users/dev`
+    Example: `hindlog archive ~/.claude`
     """
     archive = archive_of(ctx)
     if from_git is not None:

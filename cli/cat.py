@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Print a session's raw transcript, byte for byte.
 
-    Example: `hindlog cat 41d075e3 | jq .type`
+    Example: `hindlog cat a1c0ffee | jq .type`
     """
     chunks = raw_transcript(archive_of(ctx), session, version, warn)
     if sys.stdout.isatty():

@@ -52,4 +52,13 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="replace", newline="\n")
-    sys.exit(run(sys.argv[1:]))
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except Exception as error:
+        if os.environ.get("HINDLOG_DEBUG"):
+            raise
+        warn(
+            f"hindlog: internal error: {error!r}. What was archived is safe. "
+            "Run it again with HINDLOG_DEBUG=1, and report the output as a bug."
+        )
+        sys.exit(1)

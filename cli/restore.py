@@ -53,7 +53,7 @@ def command(
 ) -> None:
     """Put sessions back, and print the command that resumes each.
 
-    Example: `hindlog restore 41d075e3 --cwd ~/src/shop`
+    Example: `hindlog restore a1c0ffee --cwd ~/src/shop`
     """
     if filters := Filters.parse(branch=branch, pr=pr, repo=repo):
         from hindlog.jobs.ls import find_sessions

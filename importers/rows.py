@@ -208,6 +208,7 @@ class _Numbering:
         self.first_ts: int | None = None
         self.last_ts: int | None = None
         self.last_lost: tuple[int, int] | None = None
+        self.last_lost_ts = 0
 
     def is_undone(self, seq: int) -> bool:
         return any(first <= seq <= last for first, last in self.undone)
@@ -309,7 +310,7 @@ class Rows:
                 git_branch=session.git_branch or None,
                 started_at=started,
                 ended_at=numbers.last_ts or started,
-                forked_at=session.forked_at,
+                forked_at=session.forked_at or numbers.last_lost_ts or None,
                 git_remote=session.git_remote and _USERINFO.sub("", session.git_remote),
                 git_commit=session.git_commit,
                 first_prompt=numbers.first_prompt,
@@ -343,6 +344,7 @@ class Rows:
             if numbers.lost and (key in numbers.lost or alias in numbers.lost):
                 gone = (seq, key if key in numbers.lost else alias)
                 numbers.last_lost = max(numbers.last_lost or gone, gone)
+                numbers.last_lost_ts = max(numbers.last_lost_ts, ts or 0)
                 continue
             root_turn = turn = bisect_right(numbers.start_seqs, seq) or 1
             undone = False

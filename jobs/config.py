@@ -9,6 +9,8 @@ import platformdirs
 from hindlog.store.archive import Archive
 from hindlog.store.errors import HindlogError
 
+KEYS = ("archive", "roots", "exclude", "fetch", "push", "redact_patterns")
+
 
 class Config:
     """The user's settings. Each feature reads its own keys; docs/configuration.md lists them."""
@@ -23,6 +25,9 @@ class Config:
                 self._values = tomllib.loads(self.path.read_text("utf-8-sig"))
             except (OSError, ValueError) as error:
                 raise HindlogError(f"Cannot read {self.path}: {error}. Mend it.") from None
+
+    def unknown_keys(self) -> list[str]:
+        return [key for key in self._values if key not in KEYS]
 
     def text(self, key: str) -> str | None:
         value: str | None = self._get(key, str, "text in quotes")

@@ -62,7 +62,7 @@ class _Update:
         self._catalog = catalog
         self._ledger = ledger
         self._progress = progress
-        self._wanted = dict(_wanted_families(catalog))
+        self._wanted = dict(wanted_families(catalog))
         tables = catalog.archive.tables
         self.files = {
             part: {table: tables / table / f"part-{part}.parquet" for table in names}
@@ -171,7 +171,7 @@ class _Update:
             yield name, (order, parts)
 
 
-def _wanted_families(catalog: Catalog) -> Iterator[tuple[str, _Wanted]]:
+def wanted_families(catalog: Catalog) -> Iterator[tuple[str, _Wanted]]:
     rules: dict[str, str] = {}
     for family, holdings in catalog.families().items():
         agent = holdings[0].agent

@@ -183,8 +183,8 @@ class Ledger:
                 keeper = self._keeper(row["last_lost_key"])
                 if keeper != row["session_id"] and not row["parent_session_id"]:
                     row["forked_from"] = keeper
-            if row["forked_from"]:
-                row["forked_at"] = row["forked_at"] or row["started_at"]
+            forked_at = row["forked_at"] or row["started_at"]
+            row["forked_at"] = forked_at if row["forked_from"] else None
             sessions.setdefault(row["session_id"], tuple(row[c.name] for c in SESSIONS.columns))
         return list(sessions.values())
 

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import Hindlog
+from support import PROJECT, Hindlog
 
 KEPT = ("PATH", "SYSTEMROOT", "PYTEST_CURRENT_TEST")
 
@@ -21,6 +21,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("HINDLOG_MANAGED_SETTINGS", str(tmp_path / "managed-settings.json"))
     monkeypatch.setenv("CLAUDE_CODE_TMPDIR", str(tmp_path / "claude-tmp"))
+    # The compiled redaction rules hold nothing of a test's, and take seconds to make.
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(PROJECT / ".pytest_cache" / "rules"))
     monkeypatch.chdir(tmp_path)
     return folder
 

@@ -88,7 +88,7 @@ class Hindlog:
 
 
 def _checked(result, code):
-    assert "Traceback" not in result.err, result.err
+    assert "Traceback" not in result.err and "internal error" not in result.err, result.err
     assert code is None or result.code == code, f"exit {result.code}\n{result.raw}\n{result.err}"
     return result
 

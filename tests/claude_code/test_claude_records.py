@@ -1,17 +1,13 @@
 """The traps in transcripts."""
 
 import copy
-import io
 import json
 
 import pytest
+from parsing import parse
 from support import FIXTURES
 
-from hindlog.importers.base import Family, Source
-from hindlog.importers.claude_code import IMPORTER, calls, usage
-from hindlog.importers.rows import Rows
-from hindlog.store import schema
-from hindlog.store.versions import Archived, Version
+from hindlog.importers.claude_code import calls, usage
 
 IMAGE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
 SAID = "SELECT kind, text FROM messages WHERE kind != 'reply' ORDER BY seq"
@@ -255,16 +251,7 @@ def test_unknown_types_are_reported_once_per_file(hindlog, transcript):
 
 
 def read_directly(records):
-    data = "".join(json.dumps(record) + "\n" for record in records).encode()
-    source = Source("/full.jsonl", "full.jsonl", "", 0, len(data))
-    role, name, slot, session_id, parent_id, cwd, *_ = IMPORTER.identify(
-        source, lambda: io.BytesIO(data)
-    )
-    facts = (name, slot, role, session_id, parent_id, cwd, "0", len(data), (), (), 0, 0, 0)
-    file = Archived(Version("host", source.path, "claude-code", *facts), lambda: io.BytesIO(data))
-    out = Rows(session_id, {})
-    IMPORTER.read(Family(session_id, [file], lambda slot: []), out)
-    return dict(out.finish()), list(out.facts())
+    return parse("claude-code", "".join(json.dumps(record) + "\n" for record in records).encode())
 
 
 def test_limits_on_what_is_held_lose_no_call_or_response(transcript, monkeypatch):
@@ -285,8 +272,6 @@ def places(value, path=()):
 
 
 def test_any_value_in_any_field_gives_well_typed_rows():
-    types = {schema.TEXT: str, schema.INT: int, schema.TIME: int, schema.BOOL: bool}
-    columns = {table.name: table.columns for table in schema.TRANSCRIPT_TABLES}
     tried = set()
     for file in sorted((FIXTURES / "claude-code").glob(".claude/projects/*/*.jsonl")):
         records = [json.loads(line) for line in file.read_bytes().splitlines()]
@@ -301,11 +286,5 @@ def test_any_value_in_any_field_gives_well_typed_rows():
                         holder = holder[key]
                     holder[last] = odd
                     near = [*records[max(0, n - 2) : n], changed, *records[n + 1 : n + 3]]
-                    tables, sessions = read_directly(near)
-                    for name, rows in tables.items():
-                        for row in rows:
-                            for cell, column in zip(row, columns[name], strict=True):
-                                assert cell is None or type(cell) is types[column.type], shape
-                    for facts in sessions:
-                        assert {type(cell) for cell in facts[:8]} <= {str, type(None)}, shape
+                    read_directly(near)  # it checks the type of every cell
     assert len(tried) > 100

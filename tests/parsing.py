@@ -1,0 +1,34 @@
+"""Running an importer on bytes, with no archive and nothing to catch its exceptions."""
+
+import io
+
+from hindlog.importers.base import Family, Source
+from hindlog.importers.registry import importer_for
+from hindlog.importers.rows import Rows
+from hindlog.store import schema
+from hindlog.store.versions import Archived, Version
+
+_TYPES = {schema.TEXT: str, schema.INT: int, schema.TIME: int, schema.BOOL: bool}
+_COLUMNS = {table.name: table.columns for table in schema.TRANSCRIPT_TABLES}
+
+
+def parse(agent, data):
+    """The rows by table and the sessions' facts of a loose file. Each cell's type is checked."""
+    importer = importer_for(agent)
+    source = Source(
+        "/loose/file.jsonl", "file.jsonl", "", 0, len(data), open=lambda: io.BytesIO(data)
+    )
+    importer.recognise(source, data[: 64 << 10])
+    role, name, slot, session_id, parent_id, cwd, *_ = importer.identify(source, source.open)
+    facts = (name, slot, role, session_id, parent_id, cwd, "0", len(data), (), (), 0, 0, 0)
+    file = Archived(Version("host", source.path, agent, *facts), source.open)
+    out = Rows(parent_id or session_id, {})
+    importer.read(Family(out.root_id, [file], lambda slot: []), out)
+    tables, sessions = dict(out.finish()), list(out.facts())
+    for table, rows in tables.items():
+        for row in rows:
+            for cell, column in zip(row, _COLUMNS[table], strict=True):
+                assert cell is None or type(cell) is _TYPES[column.type], (table, column.name, cell)
+    for session in sessions:
+        assert {type(cell) for cell in session[:8]} <= {str, type(None)}, session
+    return tables, sessions
