@@ -1,19 +1,37 @@
 """`hindlog schema`."""
 
 import textwrap
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from hindlog.cli.columns import terminal_width
-from hindlog.cli.options import AsJson
+from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import print_json, say
 from hindlog.jobs.schema import describe
+from hindlog.store.errors import UsageError
+
+
+class Dialect(StrEnum):
+    SPARK = "spark"
 
 
 def command(
+    ctx: typer.Context,
     tables: Annotated[
         list[str] | None, typer.Argument(metavar="[TABLE]...", help="Only these.")
+    ] = None,
+    dialect: Annotated[
+        Dialect | None,
+        typer.Option(help="Print the statements that give this engine the same tables and views."),
+    ] = None,
+    location: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DEST",
+            help="With --dialect: the folder or URL of a pushed archive. Default: this archive.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -21,6 +39,19 @@ def command(
 
     Example: `hindlog schema usage`
     """
+    if dialect:
+        if tables:
+            raise UsageError("--dialect prints every table, as the views need them. Name none.")
+        from hindlog.jobs.spark import spark_statements
+
+        statements = spark_statements(archive_of(ctx), location)
+        if as_json:
+            print_json(statements)
+        else:
+            say("\n\n".join(f"{statement};" for statement in statements))
+        return
+    if location:
+        raise UsageError("--location needs --dialect.")
     described = describe(tables or ())
     if as_json:
         print_json(

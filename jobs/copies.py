@@ -19,11 +19,15 @@ class Copy(NamedTuple):
     """SHA-256 of every version that was verified there."""
 
 
+def short_name(text: str) -> str:
+    """A file name that stands for a destination or a path."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
 def record_push(archive: Archive, destination: str, contents: Iterable[str]) -> None:
     """Replace what is known of a destination. Needs the lock."""
     header = json.dumps({"destination": destination, "pushed_ns": time.time_ns()})
-    name = hashlib.sha256(destination.encode(errors="replace")).hexdigest()[:16]
-    path = archive.path / "local" / archive.host / "pushes" / name
+    path = archive.path / "local" / archive.host / "pushes" / short_name(destination)
     disk.write_file(path, [f"{header}\n".encode(), bytes.fromhex("".join(contents))], archive.tmp)
 
 

@@ -1,0 +1,1 @@
+"""`push` and `pull`: whole archives, between folders and S3."""

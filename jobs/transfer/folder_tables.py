@@ -1,0 +1,36 @@
+"""Bringing the tables of an archive on a disk up to date after a merge."""
+
+from hindlog.jobs import link_state
+from hindlog.jobs.link import relink_tables
+from hindlog.jobs.progress import Progress
+from hindlog.jobs.tables import MAKER, TablesReport, update_tables, with_catalog
+from hindlog.store import manifest
+from hindlog.store.archive import Archive
+from hindlog.store.catalog import Catalog
+from hindlog.store.erasing import clear_cache
+from hindlog.store.transfer.inventory import JOURNAL, Inventory
+from hindlog.store.transfer.plan import Plan
+
+
+def expect_objects(archive: Archive, held: Inventory, plan: Plan) -> None:
+    """Call before a merge. Objects that return after an undo show without any new record."""
+    if plan.objects and held.tombstones() and all(s.log != JOURNAL for s in plan.segments):
+        manifest.publish(archive, MAKER, "", {})
+        Catalog.discard(archive)
+
+
+def refresh_tables(archive: Archive, progress: Progress) -> TablesReport:
+    """Needs the lock."""
+    report = with_catalog(archive, lambda catalog: update_tables(catalog, progress))
+    if not manifest.is_current(archive, link_state.MAKER, link_state.tables_token(archive)):
+        relink_tables(archive, progress)
+    return report
+
+
+def scrub_indexes(archive: Archive) -> None:
+    """After an erasure: an index keeps deleted text in its free space."""
+    from hindlog.store.kinship import Kinship
+
+    with Kinship(archive) as kinship:
+        kinship.vacuum()
+    clear_cache(archive, keep=("catalog.sqlite", "ledger.sqlite"))

@@ -1,0 +1,237 @@
+"""Taking in what another archive holds. It is untrusted: all is checked before any of it enters."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hindlog.jobs.progress import Progress, silent
+from hindlog.jobs.transfer.addresses import locate
+from hindlog.jobs.transfer.folder_tables import expect_objects, refresh_tables
+from hindlog.jobs.transfer.notes import FACT_RULES, confirmed_tombstones, work_folder
+from hindlog.store import disk
+from hindlog.store.archive import Archive
+from hindlog.store.errors import HindlogError
+from hindlog.store.objects import Objects, object_name
+from hindlog.store.transfer import checks
+from hindlog.store.transfer.inventory import segment_sizes, take_inventory
+from hindlog.store.transfer.merge import Merge, Side, refuse
+from hindlog.store.transfer.places import Folder, Place, content_chunks
+from hindlog.store.transfer.plan import Plan
+from hindlog.store.versions import Version
+
+_ATTEMPTS = 3
+
+
+@dataclass
+class PullReport:
+    source: str
+    dry_run: bool = False
+    redacted: bool = False
+    objects: int = 0
+    segments: int = 0
+    received_bytes: int = 0
+    new_sessions: int = 0
+    sessions: int = 0
+    """The top-level sessions here afterwards."""
+    hosts: list[str] = field(default_factory=list)
+    hidden_sessions: list[str] = field(default_factory=list)
+    """Forgotten on another machine. Their bytes stay here until `forget` erases them."""
+    damage: list[str] = field(default_factory=list)
+
+
+def pull(
+    archive: Archive,
+    source: str | Place,
+    *,
+    skip_damaged: bool = False,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> PullReport:
+    """Make the archive the union of itself and the source, which is only read."""
+    place = locate(archive, source) if isinstance(source, str) else source
+    if not place.is_archive():
+        raise HindlogError(f"There is no hindlog archive at {place.label}. Check the name.")
+    if dry_run:
+        archive.exists()
+        job = _Pull(archive, place, progress)
+        return job.report(job.draft(), dry_run=True)
+    with archive.writing():
+        for attempt in reversed(range(_ATTEMPTS)):
+            listing = segment_sizes(place)
+            job = _Pull(archive, place, progress)
+            plan = job.prepare(skip_damaged)
+            # A push may have compacted what was about to be read.
+            if not (damage := job.damage(plan)) or not attempt or segment_sizes(place) == listing:
+                break
+        if damage and not skip_damaged:
+            job.clean_up()
+            if damage[0].startswith(f"{archive.path}/"):
+                raise refuse(damage, "`hindlog verify` tells more.")
+            raise refuse(damage, "`hindlog push --verify` mends it from a machine that has it.")
+        return job.carry_out(plan)
+
+
+class _Incoming(Objects):
+    """The archive's objects together with those that wait to enter it."""
+
+    def __init__(self, archive: Archive) -> None:
+        super().__init__(archive)
+        self.folder = work_folder(archive) / "incoming"
+
+    def waiting(self, sha256: str) -> Path:
+        return self.folder / f"{sha256}.zst"
+
+    def path(self, sha256: str) -> Path:
+        waiting = self.waiting(sha256)
+        return waiting if waiting.exists() else super().path(sha256)
+
+
+class _Pull:
+    def __init__(self, archive: Archive, place: Place, progress: Progress) -> None:
+        self._archive = archive
+        self._place = place
+        self._progress = progress
+        self._folder = Folder(archive, trusted=True)
+        self._own = take_inventory(self._folder)
+        self._offer = take_inventory(place, self._own.segments)
+        sides = Side(place, self._offer), Side(self._folder, self._own)
+        self._merge = Merge(archive, *sides, FACT_RULES)
+        self._incoming = _Incoming(archive)
+        self._own_versions = set(self._own.versions())
+        self._proven = set(map(_recipe, self._own_versions))
+        self._rejected: list[str] = []
+
+    def draft(self) -> Plan:
+        """The plan as far as the records tell."""
+        stored = self._own.objects | self._offer.objects
+        unfit = {}
+        for version in set(self._offer.versions()) - self._own_versions:
+            if fault := checks.record_fault(version):
+                unfit[version] = fault
+            elif stored.keys() >= (names := set(version.objects)) and checks.is_bomb(
+                version, sum(stored[name] for name in names)
+            ):
+                unfit[version] = "it would unpack to an unbelievable size"
+        self._reject(unfit)
+        return self._merge.plan()
+
+    def prepare(self, skip_damaged: bool) -> Plan:
+        """Fetch and prove all that the plan needs, outside the archive proper."""
+        plan = self.draft()
+        source, own = self._merge.source, self._merge.target
+        while skip_damaged or not self.damage(plan):
+            if (
+                own.check(self._merge.mismatched(plan), "Checking", self._progress)
+                and source.check(plan.objects, "Receiving", self._progress, self._fetch)
+                and self._prove_recipes()
+            ):
+                break
+            plan = self._merge.plan()
+        return plan
+
+    def damage(self, plan: Plan) -> list[str]:
+        return self._rejected + self._merge.damage(plan)
+
+    def carry_out(self, plan: Plan) -> PullReport:
+        archive, report = self._archive, self.report(plan)
+        expect_objects(archive, self._own, plan)
+        for name in plan.objects:
+            self._folder.adopt(object_name(name), self._incoming.waiting(name))
+        self._merge.finish(plan)
+        self.clean_up()
+        tables = refresh_tables(archive, self._progress)
+        report.damage += [] if report.damage else tables.damage
+        agreed = {name for stone in confirmed_tombstones(archive) for name in stone.session_ids}
+        report.hidden_sessions = [name for name in report.hidden_sessions if name not in agreed]
+        return report
+
+    def clean_up(self) -> None:
+        shutil.rmtree(self._incoming.folder, ignore_errors=True)
+
+    def report(self, plan: Plan, *, dry_run: bool = False) -> PullReport:
+        before = {version.session_id for version in self._own_versions}
+        return PullReport(
+            self._place.label,
+            dry_run,
+            objects=len(plan.objects),
+            segments=len(plan.segments),
+            received_bytes=sum(self._offer.objects[name] for name in plan.objects)
+            + sum(len(segment.data) for segment in plan.segments),
+            new_sessions=len(plan.sessions() - before),
+            sessions=len(plan.sessions()),
+            hosts=sorted({version.host for version in plan.versions}),
+            hidden_sessions=self._still_stored(plan.forgotten),
+            damage=self.damage(plan),
+        )
+
+    def _still_stored(self, sessions: set[str]) -> list[str]:
+        return sorted(
+            {
+                version.session_id
+                for version in self._own_versions
+                if version.session_id in sessions and version.parent_id not in sessions
+                if version.size_bytes and any(name in self._own.objects for name in version.objects)
+            }
+        )
+
+    def _fetch(self, sha256: str, size_bytes: int) -> str | None:
+        """Returns what is wrong with the object. What an earlier attempt fetched is used again."""
+        path = self._incoming.waiting(sha256)
+        if path.exists() and not checks.object_fault(content_chunks(path), sha256, size_bytes):
+            return None
+        self._archive.check_space()
+        disk.make_folder(path.parent)
+        temporary = disk.temporary_name(self._archive.tmp)
+        with disk.create(temporary) as file:
+
+            def saved() -> Iterator[bytes]:
+                for chunk in self._place.chunks(object_name(sha256)):
+                    file.write(chunk)
+                    yield chunk
+
+            try:
+                if fault := checks.object_fault(saved(), sha256, size_bytes):
+                    return fault
+            except FileNotFoundError:
+                return "it is missing"
+            disk.sync_file(file)
+        os.replace(temporary, path)
+        return None
+
+    def _prove_recipes(self) -> bool:
+        """Sound objects can still be joined wrongly, and a new recipe replaces a proven one."""
+        new = {_recipe(v): v for v in self._offer.versions() if _recipe(v) not in self._proven}
+        due = [
+            version
+            for version in new.values()
+            if self._incoming.has(version.objects)
+            if (version.objects, version.object_sizes) != ((version.sha256,), (version.size_bytes,))
+            or not self._incoming.waiting(version.sha256).exists()
+        ]
+        lines = list(checks.lines_of(due))
+        results = self._folder.each(lambda line: checks.false_recipes(self._incoming, line), lines)
+        false = set()
+        for number, found in enumerate(results, 1):
+            false.update(map(_recipe, found))
+            self._progress("Checking", number, len(lines))
+        self._proven.update(set(map(_recipe, due)) - false)
+        fault = "its objects do not add up to its hash"
+        self._reject({v: fault for v in self._offer.versions() if false and _recipe(v) in false})
+        return not false
+
+    def _reject(self, faults: dict[Version, str]) -> None:
+        """Take records out of the offer."""
+        label = self._place.label
+        self._rejected += [
+            f"{label} has a damaged record of {version.path:.200}: {fault}"
+            for version, fault in faults.items()
+        ]
+        if faults:
+            segments = [s.without(lambda _, e: e in faults) for s in self._offer.segments.values()]
+            self._offer.segments = {segment.name: segment for segment in segments}
+
+
+def _recipe(version: Version) -> tuple[object, ...]:
+    return version.sha256, version.size_bytes, version.objects, version.object_sizes

@@ -1,0 +1,237 @@
+"""Copying the archive to a folder or a bucket, which then holds the union of the two."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from hindlog.jobs.copies import copies, record_push, short_name
+from hindlog.jobs.progress import Progress, silent
+from hindlog.jobs.transfer.addresses import locate
+from hindlog.jobs.transfer.folder_tables import expect_objects, refresh_tables, scrub_indexes
+from hindlog.jobs.transfer.notes import FACT_RULES, Note, confirmed_tombstones, work_folder
+from hindlog.store.archive import Archive
+from hindlog.store.errors import HindlogError
+from hindlog.store.objects import object_name
+from hindlog.store.transfer.inventory import Inventory, take_inventory
+from hindlog.store.transfer.merge import Merge, Side, refuse
+from hindlog.store.transfer.places import Folder, Place
+from hindlog.store.transfer.plan import Plan, identity, sized_objects
+
+if TYPE_CHECKING:
+    from hindlog.jobs.transfer.snapshot import Snapshot
+
+_ERASING = "erasing"
+"""In the note of a push under way, beside the names of the objects that it sends."""
+
+
+@dataclass
+class PushReport:
+    destination: str
+    dry_run: bool = False
+    redacted: bool = False
+    """Never: a push carries everything that the sessions saw."""
+    objects: int = 0
+    segments: int = 0
+    sent_bytes: int = 0
+    """Of those objects and segments."""
+    table_bytes: int = 0
+    """Sent to a bucket for its tables. A folder's are made in place."""
+    sessions: int = 0
+    """The top-level sessions at the destination, whoever pushed them."""
+    hosts: list[str] = field(default_factory=list)
+    erased_sessions: list[str] = field(default_factory=list)
+    withheld_sessions: list[str] = field(default_factory=list)
+    """Still here, but forgotten at the destination."""
+    damage: list[str] = field(default_factory=list)
+
+
+def push(
+    archive: Archive,
+    destination: str | Place,
+    *,
+    verify: bool = False,
+    skip_damaged: bool = False,
+    dry_run: bool = False,
+    unattended: bool = False,
+    progress: Progress = silent,
+) -> PushReport:
+    """Send what the destination lacks, read it back, and record the second copy.
+
+    With `verify`, what was there already is read back too, and sent again if it is damaged. An
+    `unattended` push does not start afresh where it has pushed before: the disk may be unmounted.
+    """
+    archive.require()
+    place = locate(archive, destination) if isinstance(destination, str) else destination
+    with archive.writing():
+        job = _Push(archive, place, verify, skip_damaged, progress)
+        job.check_place(unattended)
+        # First without holding the destination, so that bad input leaves no trace there.
+        plan = job.prepare()
+        if dry_run:
+            return job.report(plan, dry_run=True)
+        if job.has_work(plan):
+            with place.holding(lambda: progress("Waiting for another writer", 0, 0)):
+                if job.look_again():
+                    plan = job.prepare()
+                report = job.carry_out(plan)
+        else:
+            report = job.report(plan)
+        record_push(archive, place.label, sorted(job.copied(plan)))
+    return report
+
+
+class _Push:
+    def __init__(
+        self, archive: Archive, place: Place, verify: bool, skip_damaged: bool, progress: Progress
+    ) -> None:
+        self._archive = archive
+        self._place = place
+        self._verify = verify
+        self._skip_damaged = skip_damaged
+        self._progress = progress
+        self._before = next((c for c in copies(archive) if c.destination == place.label), None)
+        self._work = work_folder(archive) / short_name(place.label)
+        self._under_way = Note(archive, f"pushing-{short_name(place.label)}")
+        own = Folder(archive, trusted=True)
+        source, target = Side(own, take_inventory(own)), Side(place, Inventory(place.label))
+        self._merge = Merge(archive, source, target, FACT_RULES)
+        self._own = source.inventory
+
+    @property
+    def _there(self) -> Inventory:
+        return self._merge.target.inventory
+
+    def check_place(self, unattended: bool) -> None:
+        place = self._place
+        if not place.is_archive():
+            if unattended and self._before:
+                raise HindlogError(
+                    f"The archive at {place.label} is gone. Is its disk mounted? "
+                    "To start it afresh, run `hindlog push`."
+                )
+            if isinstance(place, Folder) and not place.archive.path.parent.is_dir():
+                raise HindlogError(
+                    f"There is no folder {place.archive.path.parent}. Mount or create it, "
+                    "then run again; nothing was changed."
+                )
+        self.look_again()
+
+    def look_again(self) -> bool:
+        """List the destination. True if it is not as it was."""
+        old, known, saved = self._there, {}, None
+        if not self._verify:
+            known, saved = self._own.segments, self._work
+        new = take_inventory(self._place, known | old.segments, saved)
+        for name in old.bad_objects.keys() & new.objects.keys():
+            del new.objects[name]
+        new.bad_objects = old.bad_objects
+        self._merge.target.inventory = new
+        return (new.segments.keys(), new.objects) != (old.segments.keys(), old.objects)
+
+    def prepare(self) -> Plan:
+        """A plan whose objects are proven sound on the side that will supply them."""
+        confirmed = confirmed_tombstones(self._archive)
+        source, target = self._merge.source, self._merge.target
+        while True:
+            plan = self._merge.plan(confirmed)
+            there_sound = target.check(self._doubtful(plan), "Reading back", self._progress)
+            if there_sound and source.check(plan.objects, "Checking", self._progress):
+                break
+        if (damage := self._merge.damage(plan)) and not self._skip_damaged:
+            if damage[0].startswith(f"{self._own.label}/"):
+                raise refuse(damage, "`hindlog verify` tells more.")
+            raise refuse(damage, "`hindlog push --verify` mends it from a machine that has it.")
+        return plan
+
+    def _doubtful(self, plan: Plan) -> dict[str, int]:
+        """The objects there that nobody is known to have read back.
+
+        A pusher writes a record only after reading its objects back. For this machine's own files
+        even that is not enough, because `reclaim` deletes them on the strength of this push.
+        """
+        if self._verify:
+            return plan.in_use()
+        named = {name for version in self._there.versions() for name in version.objects}
+        proven = self._before.contents if self._before else set()
+        host = self._archive.host
+        vouched = sized_objects(v for v in plan.versions if v.sha256 in proven)
+        unproven = sized_objects(v for v in plan.versions if v.host == host).keys() - vouched.keys()
+        doubtful = {k: size for k, size in plan.in_use().items() if k in unproven or k not in named}
+        return doubtful | self._merge.mismatched(plan)
+
+    def has_work(self, plan: Plan) -> bool:
+        if plan.changes_anything() or self._under_way.read() or not self._place.is_remote:
+            return True
+        snapshot = self._snapshot(plan)
+        snapshot.save_segments()
+        return not snapshot.is_current()
+
+    def carry_out(self, plan: Plan) -> PushReport:
+        place, report = self._place, self.report(plan)
+        if isinstance(place, Folder):
+            expect_objects(place.archive, self._there, plan)
+        self._under_way.add([*plan.objects, *([_ERASING] if plan.erased_objects else [])])
+        self._send(sorted(plan.objects))
+        self._merge.finish(plan)
+        if not self._there.damage:
+            # What an interrupted push from here sent, and a compaction has since replaced.
+            named = {name for version in self._there.versions() for name in version.objects}
+            strays = (self._under_way.read() & self._there.objects.keys()) - named
+            self._merge.remove_objects(strays)
+        if isinstance(place, Folder):
+            tables = refresh_tables(place.archive, self._progress)
+            report.damage += [] if report.damage else tables.damage
+        elif not (snapshot := self._snapshot(plan)).is_current():
+            report.table_bytes = snapshot.publish(self._progress)
+            report.damage += [] if report.damage else snapshot.damage
+        made_in = place.archive if isinstance(place, Folder) else Archive(self._work)
+        if _ERASING in self._under_way.read() and made_in.exists():
+            with made_in.writing():
+                scrub_indexes(made_in)
+        self._under_way.clear()
+        return report
+
+    def _send(self, names: list[str]) -> None:
+        def send(name: str) -> int:
+            self._place.put(object_name(name), self._archive.path / object_name(name))
+            return self._own.objects[name]
+
+        done_bytes, due_bytes = 0, sum(self._own.objects[name] for name in names)
+        for size_bytes in self._place.each(send, names):
+            self._progress("Sending", done_bytes := done_bytes + size_bytes, due_bytes)
+
+    def _snapshot(self, plan: Plan) -> Snapshot:
+        from hindlog.jobs.transfer.snapshot import Snapshot
+
+        work = Archive(self._work)
+        return Snapshot(self._merge, self._archive, work, plan, verify=self._verify)
+
+    def copied(self, plan: Plan) -> set[str]:
+        """The contents that the destination holds whole, by a recipe that this archive knows."""
+        own = {(version.sha256, version.objects) for version in self._own.versions()}
+        return {v.sha256 for v in plan.versions if (v.sha256, v.objects) in own}
+
+    def report(self, plan: Plan, *, dry_run: bool = False) -> PushReport:
+        shown = {identity(version) for version in plan.versions}
+        forgotten_here = {name for stone in self._own.tombstones() for name in stone.session_ids}
+        return PushReport(
+            self._place.label,
+            dry_run,
+            objects=len(plan.objects),
+            segments=len(plan.segments),
+            sent_bytes=sum(self._own.objects[name] for name in plan.objects)
+            + sum(len(segment.data) for segment in plan.segments),
+            sessions=len(plan.sessions()),
+            hosts=sorted({version.host for version in plan.versions}),
+            erased_sessions=sorted(plan.erased_sessions),
+            withheld_sessions=sorted(
+                {
+                    v.session_id
+                    for v in self._own.versions()
+                    if v.session_id in plan.forgotten and v.session_id not in forgotten_here
+                    if not v.parent_id and identity(v) not in shown
+                }
+            ),
+            damage=self._merge.damage(plan),
+        )

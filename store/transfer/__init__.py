@@ -1,0 +1,1 @@
+"""Merging one archive into another: where archives lie, what each holds, and what must move."""

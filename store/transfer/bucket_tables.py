@@ -1,0 +1,193 @@
+"""Moving a snapshot of the tables between a bucket and a working copy on this machine."""
+
+import hashlib
+import json
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+
+from hindlog.store import disk, indexes, ledger
+from hindlog.store.archive import Archive
+from hindlog.store.errors import Damaged
+from hindlog.store.frames import BadFrame
+from hindlog.store.schema import EVENT_TABLES
+from hindlog.store.transfer.checks import decode_bounded
+from hindlog.store.transfer.merge import Progress
+from hindlog.store.transfer.places import Place, content_chunks
+
+MANIFEST = "tables/manifest.json"
+LEDGER = "cache/ledger.sqlite"
+_PART = re.compile(r"tables/[a-z_]+/[\w-]+\.parquet", re.ASCII)
+_PACKED_LEDGER = re.compile(r"tables/ledger-[0-9a-f]{16}\.sqlite\.zst")
+_MAX_MANIFEST_BYTES = 64 << 20
+
+
+class File(NamedTuple):
+    size_bytes: int
+    sha256: str
+
+
+class Published(NamedTuple):
+    """The key `snapshot` in a bucket's manifest."""
+
+    files: dict[str, File]
+    """By name under the archive."""
+    made_from: str
+    only_from: str | None
+    """The archive whose own tables these are; None once they are shared, "" if there are none."""
+
+
+def _is_ours(name: str) -> bool:
+    return bool(_PART.fullmatch(name) or _PACKED_LEDGER.fullmatch(name))
+
+
+def present_files(place: Place) -> dict[str, int]:
+    return {name: size for name, size in place.files("tables").items() if _is_ours(name)}
+
+
+def read_published(place: Place) -> Published:
+    """Empty if it is absent or damaged: the tables are then made again."""
+    with suppress(FileNotFoundError, Damaged, ValueError, KeyError, TypeError, RecursionError):
+        data = json.loads(place.read(MANIFEST, _MAX_MANIFEST_BYTES))["snapshot"]
+        files = {name: File(*file) for name, file in dict(data["files"]).items()}
+        if all(map(_is_ours, files)):
+            return Published(files, data["made_from"], data["only_from"])
+    return Published({}, "", "")
+
+
+def sound_files(
+    place: Place, published: Published, present: Mapping[str, int], verify: bool
+) -> set[str]:
+    """The published files that are there in full size; with `verify`, with the right hash."""
+    names = [name for name, file in published.files.items() if present.get(name) == file.size_bytes]
+    if not verify:
+        return set(names)
+
+    def matches(name: str) -> bool:
+        with suppress(FileNotFoundError):
+            return _describe(place.chunks(name)) == published.files[name]
+        return False
+
+    return {name for name, good in zip(names, place.each(matches, names), strict=True) if good}
+
+
+def download(place: Place, name: str, path: Path, limit_bytes: int) -> None:
+    def limited() -> Iterator[bytes]:
+        room = limit_bytes
+        for chunk in place.chunks(name):
+            if (room := room - len(chunk)) < 0:
+                raise Damaged(f"{place.label}/{name} is longer than it was listed.")
+            yield chunk
+
+    disk.write_file(path, limited())
+
+
+def fetch(
+    place: Place, work: Archive, published: Published, sound: set[str], progress: Progress
+) -> bool:
+    """Make the working copy's tables and ledger the bucket's. False if it has no usable ledger.
+
+    A file that turns out damaged is left out, and taken out of `sound`.
+    """
+    packed = next(filter(_PACKED_LEDGER.fullmatch, sound), None)
+    if not packed:
+        return False
+
+    def get(name: str) -> bool:
+        path, file = work.path / name, published.files[name]
+        if path.exists() and _describe(content_chunks(path)) == file:
+            return True
+        work.check_space()
+        with suppress(FileNotFoundError, Damaged):
+            download(place, name, path, file.size_bytes)
+            return _describe(content_chunks(path)) == file
+        return False
+
+    names = sorted(sound)
+    for number, (name, good) in enumerate(zip(names, place.each(get, names), strict=True), 1):
+        progress("Fetching tables", number, len(names))
+        if not good:
+            sound.discard(name)
+    for path in work.tables.rglob("*"):
+        if path.is_file() and path.relative_to(work.path).as_posix() not in sound:
+            path.unlink()
+    return packed in sound and _unpack_ledger(work.path / packed, work.path / LEDGER)
+
+
+def send(
+    place: Place,
+    paths: Mapping[str, Path],
+    there: Mapping[str, File],
+    after: Published,
+    progress: Progress,
+) -> int:
+    """Publish these files as `after`: those not yet `there`, then the manifest, then removals."""
+    after.files.update((name, _describe(content_chunks(path))) for name, path in paths.items())
+    due = [name for name in paths if there.get(name) != after.files[name]]
+    for number, _ in enumerate(place.each(lambda name: place.put(name, paths[name]), due), 1):
+        progress("Sending tables", number, len(due))
+    tables = defaultdict(list)
+    for name in filter(_PART.fullmatch, sorted(paths)):
+        _, table, file = name.split("/")
+        tables[table].append(file)
+    # On one line, which is how Spark reads it.
+    text = json.dumps({"files": tables, "tokens": {}, "snapshot": after._asdict()}, sort_keys=True)
+    place.settle()
+    place.put(MANIFEST, text.encode())
+    unlisted = sorted(present_files(place).keys() - after.files.keys())
+    place.settle()
+    list(place.each(place.remove, unlisted))
+    return sum(after.files[name].size_bytes for name in due) + len(text)
+
+
+def _describe(chunks: Iterable[bytes]) -> File:
+    digest, size_bytes = hashlib.sha256(), 0
+    for chunk in chunks:
+        digest.update(chunk)
+        size_bytes += len(chunk)
+    return File(size_bytes, digest.hexdigest())
+
+
+def pack_ledger(work: Archive) -> dict[str, Path]:
+    """Its name in the bucket, and where it lies here."""
+    # A fresh copy, because SQLite's free pages may still hold a forgotten session's title.
+    fresh, packed = disk.temporary_name(work.tmp), disk.temporary_name(work.tmp)
+    with closing(sqlite3.connect(work.path / LEDGER)) as db:
+        db.execute("VACUUM INTO ?", (str(fresh),))
+    with fresh.open("rb") as source, disk.create(packed) as target:
+        zstandard.ZstdCompressor(write_checksum=True).copy_stream(source, target)
+    name = f"tables/ledger-{_describe(content_chunks(packed)).sha256[:16]}.sqlite.zst"
+    for old in work.tables.glob("ledger-*"):
+        old.unlink()
+    packed.replace(work.path / name)
+    return {name: work.path / name}
+
+
+def _unpack_ledger(packed: Path, path: Path) -> bool:
+    """False unless it is a ledger of this release's layout that names only parts."""
+    layout = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
+    indexes.remove(path)
+    try:
+        limit_bytes = (16 << 20) + 100 * packed.stat().st_size
+        disk.write_file(path, decode_bounded(content_chunks(packed), limit_bytes))
+        with (
+            closing(indexes.read_only(path)) as db,
+            closing(indexes.in_memory(ledger._SCHEMA)) as model,
+        ):
+            return (
+                db.execute(layout).fetchall() == model.execute(layout).fetchall()
+                and db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok"
+                and all(
+                    re.fullmatch("[0-9a-f]{16}", name)
+                    and {table.name for table in EVENT_TABLES}.issuperset(tables.split())
+                    for name, tables in db.execute("SELECT name, tables FROM parts")
+                )
+            )
+    except (BadFrame, sqlite3.Error, TypeError, AttributeError):
+        return False

@@ -1,0 +1,139 @@
+"""What one archive holds: its segments, read and checked, and the names of its objects."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+
+from hindlog.store.errors import Damaged, HindlogError
+from hindlog.store.frames import BadFrame
+from hindlog.store.hosts import HOST_NAME
+from hindlog.store.records import Tombstone, TroubleRecord, parse_record
+from hindlog.store.segments import SEGMENT_NAME, Record, decode_segment
+from hindlog.store.transfer.checks import decode_bounded
+from hindlog.store.transfer.places import Place
+from hindlog.store.versions import Version
+
+JOURNAL, FACTS = "journal", "facts"
+
+_SEGMENT = re.compile(f"({JOURNAL}|{FACTS})/{HOST_NAME.pattern}/{SEGMENT_NAME.pattern}", re.ASCII)
+_OBJECT = re.compile(r"objects/([0-9a-f])/(\1[0-9a-f]{63})\.zst")
+_MAX_SEGMENT_BYTES = 1 << 30
+_LOOKS = 5
+
+Entry = Version | TroubleRecord | Tombstone | None
+
+
+class Segment(NamedTuple):
+    name: str
+    """Under the archive, as `journal/<host>/<file>`."""
+    data: bytes
+    records: list[Record]
+    entries: list[Entry]
+    """The records as the journal means them; all None for facts."""
+
+    @property
+    def log(self) -> str:
+        return self.name.partition("/")[0]
+
+    def without(self, unwanted: Callable[[Record, Entry], bool]) -> "Segment":
+        """Itself, or a segment of the other records, which every machine would name alike."""
+        kept = [
+            pair for pair in zip(self.records, self.entries, strict=True) if not unwanted(*pair)
+        ]
+        if len(kept) == len(self.records):
+            return self
+        text = "".join(json.dumps(r, separators=(",", ":")) + "\n" for r, _ in kept).encode()
+        name = f"{self.name.rpartition('-')[0]}-{hashlib.sha256(text).hexdigest()[:16]}.jsonl.zst"
+        data = zstandard.ZstdCompressor(level=6, write_checksum=True).compress(text)
+        return Segment(name, data, [record for record, _ in kept], [entry for _, entry in kept])
+
+
+@dataclass
+class Inventory:
+    label: str
+    segments: dict[str, Segment] = field(default_factory=dict)
+    objects: dict[str, int] = field(default_factory=dict)
+    """Each one's stored size, by its hash."""
+    damage: dict[str, str] = field(default_factory=dict)
+    """By name, what is wrong with each segment that was set aside."""
+    bad_objects: dict[str, str] = field(default_factory=dict)
+    """The same for objects, by hash. An object is read only when a plan needs it."""
+
+    def entries(self) -> Iterator[Entry]:
+        return (entry for segment in self.segments.values() for entry in segment.entries)
+
+    def versions(self) -> Iterator[Version]:
+        """Every file record: repeats, outdated recipes and forgotten sessions too."""
+        return (entry for entry in self.entries() if isinstance(entry, Version))
+
+    def tombstones(self) -> set[Tombstone]:
+        return {entry for entry in self.entries() if isinstance(entry, Tombstone)}
+
+
+def take_inventory(
+    place: Place, known: Mapping[str, Segment] | None = None, saved: Path | None = None
+) -> Inventory:
+    """Safe beside a writer.
+
+    Segments never change, so a remote one is not fetched if it is `known` or is in the folder
+    `saved`, with the same size.
+    """
+
+    def load(item: tuple[str, int]) -> Segment | str:
+        name, size_bytes = item
+        twin = (known or {}).get(name)
+        if place.is_remote and twin and len(twin.data) == size_bytes:
+            return twin
+        with suppress(OSError, ValueError):
+            if saved and (saved / name).stat().st_size == size_bytes:
+                return _parse(name, (saved / name).read_bytes())
+        try:
+            data = place.read(name, _MAX_SEGMENT_BYTES // 8)
+            return twin if twin and twin.data == data else _parse(name, data)
+        except (Damaged, ValueError) as error:
+            return str(error)
+
+    for _ in range(_LOOKS):
+        # Pointers before data, and twice: a listing can miss both sides of a merge.
+        listing = segment_sizes(place)
+        inventory = Inventory(place.label)
+        try:
+            for name, loaded in zip(listing, place.each(load, list(listing.items())), strict=True):
+                if isinstance(loaded, str):
+                    inventory.damage[name] = loaded
+                else:
+                    inventory.segments[name] = loaded
+        except FileNotFoundError:
+            continue
+        for name, size_bytes in place.files("objects").items():
+            if match := _OBJECT.fullmatch(name):
+                inventory.objects[match[2]] = size_bytes
+        if segment_sizes(place) == listing:
+            return inventory
+        known = {**(known or {}), **inventory.segments}
+    raise HindlogError(f"{place.label} keeps changing. Run again when its writer has finished.")
+
+
+def segment_sizes(place: Place) -> dict[str, int]:
+    files = place.files(JOURNAL) | place.files(FACTS)
+    return {name: files[name] for name in sorted(files) if _SEGMENT.fullmatch(name)}
+
+
+def _parse(name: str, data: bytes) -> Segment:
+    """Raises ValueError, with what is wrong."""
+    try:
+        # Records are full of hashes and times, so they never compress this well.
+        for _ in decode_bounded([data], min(_MAX_SEGMENT_BYTES, (4 << 20) + 500 * len(data))):
+            pass
+        records = decode_segment(name, data)
+    except (BadFrame, Damaged) as error:
+        raise ValueError(str(error).rpartition("is damaged: ")[2].rstrip(".")) from None
+    in_journal = name.startswith(JOURNAL)
+    return Segment(name, data, records, [parse_record(r) if in_journal else None for r in records])

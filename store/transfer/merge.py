@@ -1,0 +1,151 @@
+"""One archive flowing into another: the steps that pushing and pulling share."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping, Set
+
+from hindlog.store import indexes
+from hindlog.store.archive import Archive
+from hindlog.store.catalog import Catalog
+from hindlog.store.errors import Damaged
+from hindlog.store.objects import object_name
+from hindlog.store.records import Tombstone
+from hindlog.store.transfer.checks import object_fault
+from hindlog.store.transfer.inventory import JOURNAL, Inventory
+from hindlog.store.transfer.places import Folder, Place
+from hindlog.store.transfer.plan import FactRules, Plan, make_plan
+
+Progress = Callable[[str, int, int], None]
+
+
+class Side:
+    """One of the two archives, and what has been found out about its objects."""
+
+    def __init__(self, place: Place, inventory: Inventory) -> None:
+        self.place = place
+        self.inventory = inventory
+        self._sound: set[str] = set()
+
+    def check(
+        self,
+        objects: Mapping[str, int],
+        stage: str,
+        progress: Progress,
+        fault_of: Callable[[str, int], str | None] | None = None,
+    ) -> bool:
+        """Read objects, given with their decoded sizes. False if any had to be set aside."""
+        sizes = self.inventory.objects
+        due = [item for item in objects.items() if item[0] in sizes and item[0] not in self._sound]
+        done_bytes, due_bytes = 0, sum(sizes[name] for name, _ in due)
+        faults = self.place.each(lambda item: (fault_of or self._fault)(*item), due)
+        for (name, _), fault in zip(due, faults, strict=True):
+            progress(stage, done_bytes := done_bytes + sizes[name], due_bytes)
+            if fault:
+                self.set_aside(name, fault)
+            else:
+                self._sound.add(name)
+        return all(name in sizes for name, _ in due)
+
+    def set_aside(self, sha256: str, fault: str) -> None:
+        self.inventory.objects.pop(sha256, None)
+        self.inventory.bad_objects[sha256] = fault
+
+    def _fault(self, sha256: str, size_bytes: int) -> str | None:
+        try:
+            return object_fault(self.place.chunks(object_name(sha256)), sha256, size_bytes)
+        except FileNotFoundError:
+            return "it is missing"
+
+
+class Merge:
+    def __init__(self, archive: Archive, source: Side, target: Side, rules: FactRules) -> None:
+        self.source = source
+        self.target = target
+        self._archive = archive
+        self._rules = rules
+
+    def plan(self, confirmed: Set[Tombstone] = frozenset()) -> Plan:
+        source, target = self.source.inventory, self.target.inventory
+        return make_plan(self._archive, source, target, self._rules, confirmed)
+
+    def mismatched(self, plan: Plan) -> dict[str, int]:
+        """The objects in use whose two copies differ in size, so that one may be cut short."""
+        source, target = self.source.inventory.objects, self.target.inventory.objects
+        return {
+            name: size_bytes
+            for name, size_bytes in plan.in_use().items()
+            if name in source and name in target and source[name] != target[name]
+        }
+
+    def damage(self, plan: Plan) -> list[str]:
+        """What is wrong on one side and cannot be made up for by the other."""
+        source, target = self.source.inventory, self.target.inventory
+        found = [
+            f"{side.label}/{name} is damaged: {fault}"
+            for side, other in ((source, target), (target, source))
+            for name, fault in side.damage.items()
+            if name not in other.segments
+        ]
+        for version in plan.lacking:
+            for name in version.objects:
+                if name not in source.objects and name not in target.objects:
+                    fault = source.bad_objects.get(name)
+                    what = f"is damaged: {fault}" if fault else "is missing"
+                    found.append(f"{source.label}/{object_name(name)} {what} (of {version.path})")
+        for name, fault in target.bad_objects.items():
+            if name not in source.objects and name not in source.bad_objects:
+                found.append(f"{target.label}/{object_name(name)} is damaged: {fault}")
+        return list(dict.fromkeys(found))
+
+    def finish(self, plan: Plan) -> None:
+        """With the objects in place: the segments that name them, then what those free."""
+        place = self.target.place
+        place.settle()
+        # Facts after the journal, so that a forgotten session's tombstone never comes second.
+        for in_journal in (True, False):
+            due = [s for s in plan.segments if (s.log == JOURNAL) == in_journal]
+            list(place.each(lambda segment: place.put(segment.name, segment.data), due))
+            place.settle()
+        # Objects before segments: an outdated record is the only trace of its objects.
+        self.remove_objects(plan.spent_objects | plan.erased_objects)
+        if isinstance(place, Folder):
+            _drop_from_folder(place, plan)
+        else:
+            self._remove(plan.spent_segments)
+        segments = self.target.inventory.segments
+        segments.update((segment.name, segment) for segment in plan.segments)
+        for name in plan.spent_segments:
+            del segments[name]
+
+    def remove_objects(self, names: Iterable[str]) -> None:
+        self._remove([object_name(name) for name in sorted(names)])
+
+    def _remove(self, names: list[str]) -> None:
+        def remove(name: str) -> None:
+            self.target.place.settle()
+            self.target.place.remove(name)
+
+        list(self.target.place.each(remove, names))
+
+
+def _drop_from_folder(folder: Folder, plan: Plan) -> None:
+    """Tell its catalog too, which would otherwise start afresh and have every source read again."""
+    prefix = f"{JOURNAL}/"
+    spent = [name.removeprefix(prefix) for name in plan.spent_segments if name.startswith(prefix)]
+    if spent:
+        try:
+            with Catalog.for_writing(folder.archive) as catalog:
+                if staying := set(catalog.segments()).difference(spent):
+                    catalog.note_merged(spent, min(staying))
+        except sqlite3.DatabaseError as error:
+            if not indexes.is_corrupt(error):
+                raise
+            Catalog.discard(folder.archive)
+    for name in plan.spent_segments:
+        folder.remove(name)
+
+
+def refuse(damage: list[str], advice: str) -> Damaged:
+    more = f", and {len(damage) - 1} more" if len(damage) > 1 else ""
+    return Damaged(
+        f"{damage[0]}{more}. Nothing was changed. {advice} Or add --skip-damaged to copy the rest."
+    )

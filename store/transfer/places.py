@@ -1,0 +1,227 @@
+"""Where an archive lies, seen as named files. Names are relative to its top, with `/`."""
+
+import hashlib
+import os
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from hindlog.store import disk
+from hindlog.store.archive import Archive, check_format
+from hindlog.store.errors import ArchiveBusy, Damaged, HindlogError
+from hindlog.store.frames import chunks_of
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_NOT_CONTENT = {"tmp", "lock", "lost+found", "desktop.ini"}
+_MARKER_BYTES = 1 << 16
+FOLDER_WAIT_SECONDS = 30.0
+
+
+class Place(ABC):
+    """Failures are HindlogErrors that name the place, but for FileNotFoundError on reading."""
+
+    label: str
+    is_remote = False
+    threads = 4
+
+    @abstractmethod
+    def top_names(self) -> list[str]:
+        """What lies directly in it; nothing if it is not there yet."""
+
+    @abstractmethod
+    def files(self, folder: str) -> dict[str, int]:
+        """The size of every file under a folder, at any depth."""
+
+    @abstractmethod
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """A file's bytes."""
+
+    @abstractmethod
+    def put(self, name: str, content: Path | bytes) -> None:
+        """Write a file whole or not at all, read it back and compare. Needs `holding`."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None:
+        """Delete a file, if it is there."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Call between steps: what was put is durable, and the place is still held."""
+
+    @abstractmethod
+    def holding(self, waiting: Callable[[], None]) -> AbstractContextManager[None]:
+        """Be its only writer, making it an archive if it is empty. Waits for others a while."""
+
+    def read(self, name: str, limit_bytes: int) -> bytes:
+        data = bytearray()
+        for chunk in self.chunks(name):
+            data += chunk
+            if len(data) > limit_bytes:
+                raise Damaged(f"{self.label}/{name} is too large to be what its name says.")
+        return bytes(data)
+
+    def is_archive(self) -> bool:
+        """False if it is empty or new. Raises if it holds something else, or a newer format."""
+        names = set(self.top_names())
+        if "format.json" in names:
+            try:
+                check_format(self.read("format.json", _MARKER_BYTES), self.label)
+            except RecursionError:
+                check_format(b"", self.label)
+            return True
+        if names - _NOT_CONTENT:
+            raise HindlogError(
+                f"{self.label} holds other files and is not a hindlog archive. "
+                "Check the name; nothing was changed."
+            )
+        return False
+
+    def each(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """Results in order, from as many threads as suit the place. A failure stops the rest."""
+        threads = ThreadPoolExecutor(self.threads)
+        try:
+            yield from threads.map(work, items)
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def _compare(self, name: str, content: Path | bytes, written: Iterable[bytes]) -> None:
+        if _digest(content_chunks(content)) != _digest(written):
+            raise HindlogError(
+                f"{self.label}/{name} did not read back as it was written. "
+                "Check that storage, then run again; nothing was lost."
+            )
+
+
+def content_chunks(content: Path | bytes) -> Iterator[bytes]:
+    if isinstance(content, bytes):
+        yield content
+    else:
+        with content.open("rb") as file:
+            yield from chunks_of(file)
+
+
+def _digest(chunks: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.digest()
+
+
+class Folder(Place):
+    """An archive on a disk. Only the user's own is `trusted` to hold symbolic links."""
+
+    def __init__(self, archive: Archive, *, trusted: bool = False) -> None:
+        self.archive = archive
+        self.label = str(archive.path)
+        self._trusted = trusted
+        self._unsynced: set[Path] = set()
+
+    def top_names(self) -> list[str]:
+        if self.archive.path.is_file():
+            raise HindlogError(f"{self.label} is a file, not an archive's folder. Check the name.")
+        with self._explaining("read"):
+            return [entry.name for entry in self._entries(self.archive.path)]
+
+    def files(self, folder: str) -> dict[str, int]:
+        found: dict[str, int] = {}
+        pending = [folder]
+        with self._explaining("read"):
+            while pending:
+                parent = pending.pop()
+                for entry in self._entries(self.archive.path / parent):
+                    if entry.is_dir():
+                        pending.append(f"{parent}/{entry.name}")
+                        continue
+                    try:
+                        found[f"{parent}/{entry.name}"] = entry.stat().st_size
+                    except FileNotFoundError:
+                        continue  # a writer removed it meanwhile
+        return found
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with self._explaining("read", passing=FileNotFoundError):
+            yield from content_chunks(self.archive.path / name)
+
+    def put(self, name: str, content: Path | bytes) -> None:
+        with self._explaining("write"):
+            self.archive.check_space()
+            temporary = disk.temporary_name(self.archive.tmp)
+            try:
+                with disk.create(temporary) as file:
+                    file.writelines(content_chunks(content))
+                    disk.sync_file(file)
+                    if sys.platform == "linux":  # so that reading back asks the disk, not memory
+                        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                self._compare(name, content, content_chunks(temporary))
+                self.adopt(name, temporary)
+            finally:
+                temporary.unlink(missing_ok=True)
+
+    def adopt(self, name: str, checked: Path) -> None:
+        """Move in a synced file from the same disk."""
+        path = self.archive.path / name
+        disk.make_folder(path.parent)
+        os.replace(checked, path)
+        self._unsynced.add(path.parent)
+
+    def remove(self, name: str) -> None:
+        with self._explaining("write"):
+            (self.archive.path / name).unlink(missing_ok=True)
+
+    def settle(self) -> None:
+        with self._explaining("write"):
+            while self._unsynced:
+                folder = self._unsynced.pop()
+                disk.sync_folder(folder, barrier=not self._unsynced)
+
+    @contextmanager
+    def holding(self, waiting: Callable[[], None]) -> Iterator[None]:
+        for folder in ("tables", "cache"):
+            self.files(folder)  # refuses links, which a writer would follow
+        deadline = time.monotonic() + FOLDER_WAIT_SECONDS
+        with ExitStack() as stack:
+            while True:
+                try:
+                    stack.enter_context(self.archive.writing())
+                    break
+                except ArchiveBusy:
+                    if time.monotonic() >= deadline:
+                        raise
+                    waiting()
+                    time.sleep(0.2)
+            yield
+
+    def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(folder) as listing:
+                entries = [entry for entry in listing if not entry.name.startswith(".")]
+        except FileNotFoundError:
+            return []
+        for entry in () if self._trusted else entries:
+            plain = entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)
+            if not plain and os.path.lexists(entry.path):
+                raise HindlogError(
+                    f"{entry.path} is a symbolic link or a special file, which no archive "
+                    "holds. Move it away; nothing was changed."
+                )
+        return entries
+
+    @contextmanager
+    def _explaining(self, verb: str, passing: type[OSError] | tuple[()] = ()) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if isinstance(error, passing):
+                raise
+            where = f" ({error.filename})" if error.filename else ""
+            raise HindlogError(
+                f"Cannot {verb} {self.label}: {error.strerror or error}{where}. "
+                "Mend that and run again; nothing was lost."
+            ) from error
