@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -14,6 +14,10 @@ from hindlog.jobs.redaction.escapes import Unescaped
 from hindlog.jobs.redaction.known import KnownSecrets
 from hindlog.jobs.redaction.spans import Span, merge, splice, splice_json
 
+if TYPE_CHECKING:
+    from hindlog.store.query import Tables
+
+_SESSION_TEXT = {"messages": "text", "tool_calls": "input, output", "edits": "added, removed"}
 _TELLING_NAME = re.compile(r"(?i)[\w.-]{0,60}(?:pass\w*|pwd?|secret|token|key|auth\w*)")
 
 
@@ -65,6 +69,13 @@ class Redactor:
         for value in values:
             if value:
                 self.detect(value)
+
+    def learn_sessions(self, tables: "Tables", root_session_ids: Iterable[str]) -> None:
+        """Learn from all the text of top-level sessions, before quoting a part of them."""
+        for root in dict.fromkeys(root_session_ids):
+            for table, columns in _SESSION_TEXT.items():
+                query = f"SELECT {columns} FROM {table} WHERE root_session_id = ?"
+                self.learn(value for row in tables.rows(query, [root]) for value in row)
 
     def find(self, value: str) -> list[Span]:
         """What `text` would replace, in order."""
