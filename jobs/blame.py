@@ -1,5 +1,6 @@
 """For each line of a file: the commit, session, turn and prompt that wrote it."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hindlog.jobs.provenance.candidates import Candidates
-from hindlog.jobs.provenance.changes import Change, read_changes
+from hindlog.jobs.provenance.changes import Change, Commit, read_changes
 from hindlog.jobs.provenance.origins import File, Origin
 from hindlog.jobs.provenance.repositories import repo_at
 from hindlog.jobs.provenance.turns import PROMPT_CHARS, Session, Turn, read_sessions, read_turns
-from hindlog.jobs.provenance.writers import Edit, find_writers
+from hindlog.jobs.provenance.writers import CONTEXT_LINES, Edit, find_writers
 from hindlog.store.archive import Archive
 from hindlog.store.errors import HindlogError, UsageError
 from hindlog.store.query import Tables
@@ -58,23 +59,22 @@ class Blame(NamedTuple):
 
 
 class Traced(NamedTuple):
-    """A file's lines, before any session is looked up or any text redacted."""
+    """The lines asked for, before any session is looked up or any text redacted."""
 
     file: File
     repo: str | None
-    origins: list[Origin]
-    writers: list[Edit | None]
+    found: dict[int, tuple[Origin, Edit | None]]
+    """By the line's index."""
     changes: dict[str, Change]
     authors: dict[str, set[str]]
-    chosen: range
-    """The indexes of the lines asked for."""
+
+    def commits(self) -> list[Commit]:
+        return list(dict.fromkeys(o.commit for o, _ in self.found.values() if o.commit))
 
     def lines(self, redactor: "Redactor | None") -> list[Line]:
-        texts = [origin.text for origin in self.origins]
-        texts = _redacted(texts, redactor) if redactor else texts
+        texts = _redacted(self.file.lines, redactor) if redactor else self.file.lines
         lines = []
-        for n in self.chosen:
-            origin, edit = self.origins[n], self.writers[n]
+        for n, (origin, edit) in self.found.items():
             writer = (
                 (edit.session_id, edit.turn, edit.call_session_id, edit.call_id) if edit else ()
             )
@@ -94,23 +94,28 @@ def split_lines(target: str) -> tuple[str, int | None, int | None]:
 
 
 def trace(tables: Tables, target: str, repo: Path | None, contents: str | None = None) -> Traced:
-    """The whole file is traced, so that a line gets the same answer whatever range is asked for."""
     name, first, last = split_lines(target)
-    if first and ((repo or Path()) / target).is_file():
+    if first and os.path.isfile((repo or Path()) / target):
         name, first, last = target, None, None
-    file = File(name, repo)
-    origins = file.origins(contents)
-    if first and first > len(origins):
-        raise HindlogError(f"{name} has no line {first}: it ends at line {len(origins)}.")
-    known_as = repo_at(tables, file.git.location)
+    file = File(name, repo, contents)
+    every = range(len(file.lines))
+    if first and first > len(every):
+        raise HindlogError(f"{name} has no line {first}: it ends at line {len(every)}.")
+    chosen = every[(first or 1) - 1 : last]
+    window = every[max(chosen.start - CONTEXT_LINES, 0) : chosen.stop + CONTEXT_LINES]
+    origins = file.origins(window)
     shas = [origin.commit.sha if origin.commit else None for origin in origins]
-    chosen = range(len(origins))[(first or 1) - 1 : last]
-    changes = read_changes(tables, set(filter(None, shas)), known_as)
-    candidates = Candidates(tables, file, known_as, origins, changes, {shas[n] for n in chosen})
-    texts = [origin.text for origin in origins]
-    writers = find_writers(texts, shas, candidates.edits, candidates.standing)
+    asked = {shas[n - window.start] for n in chosen}
+    known_as = repo_at(tables, file.git.location)
+    changes = read_changes(tables, set(filter(None, asked)), known_as)
+    candidates = Candidates(tables, file, known_as, origins, changes, asked)
+    texts = file.lines[window.start : window.stop]
+    writers = find_writers(texts, shas, candidates.edits, candidates.standing, file.lines)
+    found = {
+        n: (o, edit) for n, o, edit in zip(window, origins, writers, strict=True) if n in chosen
+    }
     known_as = known_as or next((change.repo for change in changes.values()), None)
-    return Traced(file, known_as, origins, writers, changes, candidates.authors, chosen)
+    return Traced(file, known_as, found, changes, candidates.authors)
 
 
 def blame(
@@ -136,8 +141,7 @@ def blame(
             traced.changes[commit.sha].number if commit.sha in traced.changes else None,
             sorted(traced.authors[commit.sha] & sessions.keys()),
         )
-        for commit in dict.fromkeys(traced.origins[n].commit for n in traced.chosen)
-        if commit
+        for commit in traced.commits()
     ]
     turns = [said[s.session_id, turn]._replace(lines_matched=n) for (s, turn), n in counts.items()]
     answer = Blame(traced.file.path, traced.repo, lines, commits, sorted(sessions.values()), turns)

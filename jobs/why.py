@@ -110,9 +110,8 @@ def _line(
     tables: Tables, target: str, folder: Path | None, redactor: "Redactor | None", replies: bool
 ) -> Why:
     traced = trace(tables, target, folder)
-    [line], n = traced.lines(redactor), traced.chosen[0]
-    commit, repo = traced.origins[n].commit, traced.repo
-    if commit:
+    [line], repo = traced.lines(redactor), traced.repo
+    if commit := next(iter(traced.commits()), None):
         answer = _commit(tables, repo, commit.sha, replies) or _unseen(tables, repo, commit)
     else:
         reason = (

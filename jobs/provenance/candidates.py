@@ -33,12 +33,12 @@ class Candidates:
         changes: Mapping[str, Change],
         asked: Set[str | None],
     ) -> None:
-        """Only the lines of the `asked` commits get candidates; None stands for uncommitted ones."""
+        """`asked` has the commits whose lines matter, and None for uncommitted ones."""
         self._tables, self._origins, self._changes = tables, origins, changes
         self.authors: dict[str, set[str]] = defaultdict(set)
         """By commit, the sessions linked to it."""
         self._calls: dict[str, set[tuple[str, str]]] = defaultdict(set)
-        self._read_links([change for sha, change in changes.items() if sha in asked])
+        self._read_links()
         unseen = [
             o for o in origins if not self._change(o) and (o.commit and o.commit.sha) in asked
         ]
@@ -70,10 +70,9 @@ class Candidates:
     def _change(self, origin: Origin) -> Change | None:
         return self._changes.get(origin.commit.sha) if origin.commit else None
 
-    def _read_links(self, changes: list[Change]) -> None:
+    def _read_links(self) -> None:
         by_sha, by_pull = defaultdict(list), defaultdict(list)
-        for change in changes:
-            sha = change.commit.sha
+        for sha, change in self._changes.items():
             for member in change.copies | change.originals:
                 by_sha[change.repo, member].append(sha)
             if change.merges_pull and change.number:

@@ -16,7 +16,6 @@ _IGNORED_REVISIONS = ".git-blame-ignore-revs"
 
 
 class Origin(NamedTuple):
-    text: str
     path: str
     """The file that the line was first committed in."""
     commit: Commit | None
@@ -27,11 +26,10 @@ class Origin(NamedTuple):
 class File:
     """A file in a repository, as it is in the working tree, or else in HEAD."""
 
-    def __init__(self, name: str, repo: Path | None = None) -> None:
-        """A relative `name` starts at `repo` if that is given, else at the current folder."""
+    def __init__(self, name: str, repo: Path | None, contents: str | None) -> None:
+        """A relative `name` starts at `repo`, if given. `contents` stands in for the file's text."""
         if repo is not None and not os.path.isdir(repo):
             raise GitError(f"{repo} is not a folder. Lines can only be traced in a clone.")
-        self._name = name
         self.given = Path(os.path.abspath((repo or Path()) / os.path.expanduser(name)))
         self.real = Path(os.path.realpath(self.given))
         if os.path.isdir(self.real):
@@ -41,39 +39,54 @@ class File:
             raise GitError(f"{name} {problem}. Name a file in a clone; --repo says which clone.")
         self.git = Git(location)
         self.path = self.real.relative_to(location.top).as_posix()
+        self._committed = self.git.object_types([f"HEAD:{self.path}"]) == {
+            f"HEAD:{self.path}": "blob"
+        }
+        if contents is not None:
+            self._source = ["--contents", "-"]
+        elif os.path.isfile(self.real):
+            self._source, contents = [], self.real.read_bytes().decode(errors="replace")
+        elif self._committed:
+            self._source, contents = (
+                ["HEAD"],
+                self.git.text("cat-file", "blob", f"HEAD:{self.path}"),
+            )
+        else:
+            raise HindlogError(f"{name} is not in {location.top}. Check its name.")
+        if "\0" in contents[:8000]:
+            raise HindlogError(f"{name} is binary, so it has no lines to trace.")
+        lines = contents.removesuffix("\n").split("\n") if contents else []
+        self.lines = [line.removesuffix("\r") for line in lines]
 
-    def origins(self, contents: str | None = None) -> list[Origin]:
-        """One for each line. `contents` stands in for the file, as an editor's unsaved text."""
-        committed = self.git.object_types([f"HEAD:{self.path}"])
-        on_disk = os.path.isfile(self.real)
-        if not (committed or on_disk or contents is not None):
-            raise HindlogError(f"{self._name} is not in {self.git.location.top}. Check its name.")
-        if on_disk and contents is None:
-            with self.real.open("rb") as file:
-                if b"\0" in file.read(8000):
-                    raise HindlogError(f"{self._name} is binary, so it has no lines to trace.")
+    def origins(self, window: range) -> list[Origin]:
+        """One for each of the lines with these indexes."""
         try:
-            return self._blame(contents, on_disk)
+            # Asked even if HEAD lacks the file, since git follows a rename that is staged.
+            origins = self._blame(window) if window else []
         except GitError:
-            if committed:
+            if self._committed:
                 raise
-        # Asked of git all the same, since it follows a rename that is staged.
-        text = self.real.read_bytes().decode(errors="replace") if contents is None else contents
-        return [Origin(line.removesuffix("\r"), self.path, None, None) for line in _lines(text)]
+            return [Origin(self.path, None, None)] * len(window)
+        if len(origins) != len(window):
+            raise GitError(
+                f"git stores {self.path} through a filter, so its lines cannot be traced."
+            )
+        return origins
 
     def last_committed(self) -> datetime | None:
         """When the file's latest commit was authored."""
         at = self.git.text("log", "-1", "--format=%at", "HEAD", "--", self.path, check=False)
         return _moment(at) if at.strip() else None
 
-    def _blame(self, contents: str | None, on_disk: bool) -> list[Origin]:
-        # Indenting or moving a line is not writing it: -w, and -C for moves between files too.
-        command = ["blame", "--porcelain", "--no-textconv", "-w", "-M", "-C"]
-        source = ["--contents", "-"] if contents is not None else [] if on_disk else ["HEAD"]
+    def _blame(self, window: range) -> list[Origin]:
+        # Indenting or moving code is not writing it. With the default of 20 characters for a move,
+        # git takes common lines in new code for moved ones.
+        command = ["blame", "--porcelain", "--no-textconv", "-w", "-M100", "-C100"]
+        command += [f"-L{window.start + 1},{window.stop}"]
 
         def run(*options: str) -> list[Origin]:
-            args = [*command, *options, *source, "--", self.path]
-            return list(_parse(self.git.lines(*args, stdin=_lines(contents or ""))))
+            args = [*command, *options, *self._source, "--", self.path]
+            return list(_parse(self.git.lines(*args, stdin=self.lines * ("-" in self._source))))
 
         if (self.git.location.top / _IGNORED_REVISIONS).is_file():
             with suppress(GitError):
@@ -86,10 +99,6 @@ def read_commit(location: Location | None, sha: str) -> Commit:
     told = ["log", "-1", "--format=%s%x00%an%x00%at", sha, "--"]
     facts = Git(location).text(*told, check=False).split("\0") if location else []
     return Commit(sha, facts[0], facts[1], _moment(facts[2])) if len(facts) == 3 else Commit(sha)
-
-
-def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
 
 
 def _moment(seconds: str) -> datetime:
@@ -111,14 +120,14 @@ def _parse(lines: list[str]) -> Iterator[Origin]:
             key, _, value = line.partition(" ")
             facts[key] = value
         else:
-            text, path = line[1:].removesuffix("\r"), _unquoted(facts["filename"])
+            path = _unquoted(facts["filename"])
             if sha.strip("0"):
                 commit = Commit(
                     sha, facts["summary"], facts["author"], _moment(facts["author-time"])
                 )
-                yield Origin(text, path, commit, _moment(facts["committer-time"]))
+                yield Origin(path, commit, _moment(facts["committer-time"]))
             else:
-                yield Origin(text, path, None, None)
+                yield Origin(path, None, None)
             sha = ""
 
 

@@ -60,6 +60,8 @@ def find_target(tables: Tables, target: str, given_repo: str | None) -> PullTarg
         return CommitTarget(*found, location)
     if location and (sha := _revision(location, hashed["sha"] if hashed else target)):
         return CommitTarget(repo, sha, location)
+    if hashed and (pull := _pull_that_held(tables, hashed["sha"].lower())):
+        return pull
     if os.path.isfile(os.path.join(given_repo or "", target)):
         raise UsageError(f"Give a line, as in {target}:12, or run `hindlog blame` for all of them.")
     where = "in the archive" + (f" or in {location.top}" if location else "")
@@ -101,6 +103,15 @@ def _commit(tables: Tables, start: str, repo: str | None, only: bool) -> tuple[s
         choices = listing([f"{sha[:12]}  {name}  {subject}" for name, sha, subject in rows])
         raise UnknownTarget(f"{start} fits several commits. Give more of it, or --repo:{choices}")
     return (rows[0][0], rows[0][1]) if rows else None
+
+
+def _pull_that_held(tables: Tables, start: str) -> PullTarget | None:
+    """Of a commit that no clone ever had, only the forge tells, as a part of a PR."""
+    rows = tables.rows(
+        f"""SELECT repo, number, sha FROM pr_commits WHERE starts_with(sha, {literal(start)})
+        ORDER BY NOT is_first, repo, number"""
+    )
+    return PullTarget(*rows[0][:2]) if len({sha for _, _, sha in rows}) == 1 else None
 
 
 def _revision(location: Location, name: str) -> str | None:

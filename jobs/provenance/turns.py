@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 from hindlog.jobs.names import short_ids
@@ -96,7 +97,8 @@ def read_turns(
         name = session.session_id
         ts, prompt = opening(name, number)
         before = (opening(name, n)[1] for n in range(number - 1, 0, -1) if _is_terse(prompt))
-        earlier = next((text for text in before if not _is_terse(text)), None)
+        # A published session lacks some turns, and what lies before such a gap is unrelated.
+        earlier = next((text for text in takewhile(bool, before) if not _is_terse(text)), None)
         _, reply = said[name, number].get("reply", (None, None))
         command = show_command(session, number)
         turns[name, number] = Turn(name, number, command, ts, prompt, earlier, reply)

@@ -13,7 +13,8 @@ from hindlog.linking.lines import normalise, normalise_all, squeeze, weight
 
 _TELLING_WEIGHT = 0.5
 _NEIGHBOURS = 3
-_LONGEST_WRAP = 20
+CONTEXT_LINES = 20
+"""How far around a line its neighbours are looked at."""
 
 
 class Standing(IntEnum):
@@ -77,12 +78,13 @@ def find_writers(
     commits: Sequence[str | None],
     edits: Sequence[Edit],
     standing: Callable[[int, Edit], Standing],
+    whole_file: Sequence[str],
 ) -> list[Edit | None]:
     """For each line, the edit that wrote it. `edits` come oldest first; the latest fitting one wins.
 
     `commits` has each line's commit. Only lines of one commit speak for each other.
     """
-    matcher = _Matcher(texts, commits, edits, standing)
+    matcher = _Matcher(texts, commits, edits, standing, Counter(map(normalise, whole_file)))
     writers = [
         matcher.whole(n) or matcher.rewrapped(n) if line else None
         for n, line in enumerate(matcher.lines)
@@ -102,10 +104,11 @@ class _Matcher:
         commits: Sequence[str | None],
         edits: Sequence[Edit],
         standing: Callable[[int, Edit], Standing],
+        repeats: Counter[str],
     ) -> None:
         self.lines = [normalise(text) for text in texts]
         self._texts, self._commits, self._standing = texts, commits, standing
-        self._repeats = Counter(self.lines)
+        self._repeats = repeats
         self._order = {edit: place for place, edit in enumerate(edits)}
         self._believed: dict[str | None, list[Edit]] = {}
         self._holders = defaultdict(list)
@@ -130,8 +133,8 @@ class _Matcher:
         if commit not in self._believed:
             levels = ((edit, self._standing(n, edit)) for edit in self._order)
             self._believed[commit] = [edit for edit, level in levels if level > Standing.DOUBTFUL]
-        above = squeeze("".join(self._texts[max(n - _LONGEST_WRAP, 0) : n]))
-        below = squeeze("".join(self._texts[n + 1 : n + 1 + _LONGEST_WRAP]))
+        above = squeeze("".join(self._texts[max(n - CONTEXT_LINES, 0) : n]))
+        below = squeeze("".join(self._texts[n + 1 : n + 1 + CONTEXT_LINES]))
         believed = self._believed[commit]
         return self._best(n, [e for e in believed if e.holds_wrapped(above, self.lines[n], below)])
 
