@@ -25,7 +25,15 @@ _COLUMNS = {
 }
 _PLACES = {"added": "edit", "removed": "edit", "path": "edit"}
 # A person may have chosen these, so that even their ends are a help to whoever guesses.
-_CHOSEN_KINDS = {"password", "url-password", "env-value", "custom", "private-key", "authorization"}
+_CHOSEN_KINDS = {
+    "password",
+    "url-password",
+    "env-value",
+    "custom",
+    "private-key",
+    "authorization",
+    "cookie",
+}
 _KEY = re.compile(r"[\w+/=.-]{20,}")
 
 

@@ -73,7 +73,7 @@ def _load(folder: Path) -> "Scanner":
         {"id": f"{OWN}{number}", "name": rule.kind, "pattern": rule.pattern, "min_entropy": 0.0}
         for number, rule in enumerate(RULES)
     ]
-    recipe = [kingfisher.__version__, own, _END_ANYWHERE, _LEFT_OUT.pattern, sorted(_SECRET_PARTS)]
+    recipe = [kingfisher.__version__, own, Path(__file__).read_text("utf-8")]
     path = folder / f"rules-{hashlib.sha256(orjson.dumps(recipe)).hexdigest()[:16]}.yml"
     if not path.exists():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

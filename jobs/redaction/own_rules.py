@@ -19,7 +19,7 @@ class Rule(NamedTuple):
     """Gives the part of the match that is secret, if any."""
 
 
-_VALUE = r"""(?:"[^"\n]{1,512}"|'[^'\n]{1,512}'|["'`]?[^\s"'`]{1,512})"""
+_VALUE = r"""(?:"[^"\n]{1,512}"|'[^'\n]{1,512}'|["'`]?[^\s"'`]{1,512}(?:'\w[^\s"'`]{0,64})?)"""
 _KEY_VALUE = r"""(?:"[^"\s]{12,512}"|'[^'\s]{12,512}'|["'`]?[\w+/=.~:%-]{12,512}[(\[]?)"""
 _PASSWORD_WORDS = r"password|passwd|passphrase|[_.](?:pass|pwd|pw)|\b(?-i:Pwd)"
 _KEY_WORDS = (
@@ -36,6 +36,9 @@ _ID_NAME = re.compile(r"(?:^|_)(?:ID|SHA\d*|HASH|COMMIT|REF|REV|UUID|DIGEST|CHEC
 _CODE = re.compile(r"[&*!]?[A-Za-z_][\w.]*[(\[{]|[&*]?[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[=(\[{]")
 _CALL_OR_NAME = re.compile(
     r".*[(\[{]$|.*(?:Secret|Private|Passw|Token|Key(?:\b|_))|[a-z_]{3,}[.(\[]"
+)
+_LOOKUP = re.compile(
+    r"(?:os|process|self|settings|config|env|args|var)\.|[A-Za-z_][\w.]{2,}[(\[]|\W"
 )
 _PLACE = re.compile(r"(?:~|\.\.?)?/[\w.-]+/[\w./-]*$|\w+://|[A-Z]:\\")
 _WORDS = re.compile(r"[A-Za-z_.:*<>()|?-]+")
@@ -65,9 +68,10 @@ def _is_data(value: str, quoted: bool) -> bool:
 def _env(match: str) -> Part:
     """NAME=value. A name that says "secret" is believed; else the value has to look like one."""
     name, value, quoted, start = _pair(match)
-    if not _is_data(value, quoted):
+    believed = _PASSWORD_NAME.search(name) or _KEY_NAME.search(name)
+    if not _is_data(value, quoted or bool(believed and not _LOOKUP.match(value))):
         return None
-    if _PASSWORD_NAME.search(name) or _KEY_NAME.search(name):
+    if believed:
         secret = True
     elif _ID_NAME.search(name) or is_id(value) or _PLACE.match(value):
         secret = False
@@ -114,6 +118,15 @@ def _if_random(match: str) -> Part:
     return _unless_stand_in(match) if is_random(match) else None
 
 
+def _unless_words(match: str) -> Part:
+    return None if _WORDS.fullmatch(match) and not is_random(match) else _unless_stand_in(match)
+
+
+def _if_cookies(match: str) -> Part:
+    values = re.findall(r"=([^;\s]{16,})", match)
+    return (0, len(match)) if any(map(_if_random, values)) else None
+
+
 def _if_generated(match: str) -> Part:
     return _unless_stand_in(match) if _is_generated(match) else None
 
@@ -131,6 +144,8 @@ RULES = (
         r"""://[^\s:/"'`<>]{0,128}:([^\s/"'`<>]{1,256})@[\w\[$%{]""",
         _unless_stand_in,
     ),
+    # With a slash, if it cannot be a port and a path.
+    Rule("url-password", r"://[\w.-]{1,64}:(\d*[A-Za-z+][\w+=]*/[\w+/=]{1,128})@\w", _if_random),
     Rule("url-password", r"https?://([\w-]{20,256})(?::x-oauth-basic|:)?@\w", _if_random),
     Rule(
         "aws-secret-access-key",
@@ -145,6 +160,10 @@ RULES = (
         r"([\w+/.~-]{12,2048}=*)(?:[^\w+/.~=-]|$)",
         _if_random,
     ),
+    Rule("cookie", r"""\b(?i:cookie)["']?: ["']?([\w.-]{1,64}=[^\r\n"'`]{16,512})""", _if_cookies),
+    Rule("password", r"\blogin\s+\S{1,128}\s+password\s+(\S{4,128})", _unless_words),
+    Rule("password", r"(?i)<(?:password|passphrase)>([^<\s]{4,128})</", _unless_stand_in),
+    Rule("password", r"""(?i)\bpassword is:? ["'`]?([^\s"'`]{5,128}[^\s"'`.,;)])""", _unless_words),
     Rule("env-value", rf"\b([A-Z][A-Z0-9_]{{1,80}}={_VALUE})", _env),
     Rule("password", rf"(?i)((?:{_PASSWORD_WORDS}){_SETS}{_VALUE})", _password),
     Rule("password", rf"(--(?:\w+-)?(?:password|passphrase)[ =]{_VALUE})", _password),
@@ -155,7 +174,7 @@ RULES = (
     ),
     Rule(
         "api-key",
-        rf"(?i)((?:{_KEY_WORDS}|_auth|[?&]sig|-signature){_SETS}{_KEY_VALUE})",
+        rf"(?i)((?:{_KEY_WORDS}|(?:_|\b)auth|[?&]sig|-signature){_SETS}{_KEY_VALUE})",
         _named_key,
     ),
     Rule("api-key", rf"(--(?:\w+-)?(?:{_KEY_WORDS}) {_KEY_VALUE})", _named_key),

@@ -75,6 +75,17 @@ def test_keys_of_thirty_kinds_go(setting):
         ('apiKey: "', RANDOM.lower(), '",'),
         ("AWS_SESSION_TOKEN=", (RANDOM + "-") * 40, " x"),
         ("refresh_token=", (RANDOM + "-") * 40, " x"),
+        ("Cookie: ", f"theme=dark; session={RANDOM}", "\nAccept: */*"),
+        ("machine example.com login dev password ", "hunter2", "\n"),
+        ('{"auths": {"hub": {"auth": "', base64.b64encode(b"dev:swordfish1").decode(), '"}}}'),
+        *(
+            ("DB_PASSWORD=", x, "")
+            for x in ("example123", "123456789", "changeme", "aaab", "false7")
+        ),
+        *(("DB_PASSWORD=", x, "\n") for x in ("Xy(9kLm2#qP", "abc.def", "it's9Xk2")),
+        ("amqp://u:", "ab/cd9Xk2", "@host"),
+        ("<password>", "swordfish", "</password>"),
+        ("The password is ", "Tr0ub4dor&3", ". Thanks."),
         ("cut short: ", GITHUB.text[:25], "…"),
         ("encoded: ", base64.b64encode(f"token {GITHUB.text}".encode()).decode(), ""),
     ],
@@ -101,6 +112,7 @@ def test_just_the_secret_goes(before, secret, after):
         'token := os.Getenv("TOKEN"); private_key = ed25519.Ed25519PrivateKey.generate()',
         'API_KEY=os.environ["API_KEY"]',
         "Two-pass: summarize, then --password options. Bearer authentication-scheme",
+        "The password is required. See http://localhost:8080/npm/left-pad@1.3.0",
         "=" * 300 + "a" * 300,
         'if line == "-----BEGIN RSA PRIVATE KEY-----" { return }',
     ],
