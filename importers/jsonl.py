@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
+from hindlog.importers.long_lines import with_strings_cut
 from hindlog.store.frames import CHUNK_BYTES, as_stream
 from hindlog.store.versions import Archived
 
@@ -18,31 +19,36 @@ Report = Callable[[int, str, str], None]
 """Takes a byte offset, a kind of problem and its detail."""
 
 MAX_LINE_BYTES = 64 << 20
+# Python may need four bytes for each byte of a line, so from this size on its long strings are cut.
+LONG_LINE_BYTES = 16 << 20
+LONG_STRING_BYTES = 4_000_000
 MAX_DEPTH = 250
 _SALVAGE_ATTEMPTS = 200
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BLANK = " \t\r\n\0\ufeff"
 
 
-def records(stream: BinaryIO, report: Report | None = None) -> Iterator[tuple[int, Json]]:
+def records(
+    stream: BinaryIO, report: Report | None = None, *, cut_strings: bool = True
+) -> Iterator[tuple[int, Json]]:
     """Yield each object with the offset of its line. What cannot be read goes to `report`.
 
     Copes with CRLF, byte order marks, UTF-16, blank lines, NUL padding, lone surrogates, and whole
     records glued to others or to a torn one. Offsets in a UTF-16 file count its UTF-8 form.
+    Turn `cut_strings` off for lines whose content is JSON inside a string.
     """
     tell = report or (lambda *_: None)
     stream = as_utf8(stream)
     loads = orjson.loads
     end = 0
-    for line in iter(partial(stream.readline, MAX_LINE_BYTES), b""):
+    long_bytes = min(LONG_LINE_BYTES, MAX_LINE_BYTES)
+    for line in iter(partial(stream.readline, long_bytes), b""):
         offset = end
-        end += len(line)
-        if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
-            line = b""
-            while not line.endswith(b"\n") and (line := stream.readline(CHUNK_BYTES)):
-                end += len(line)
-            tell(offset, "line_too_long", f"{end - offset} bytes; the limit is {MAX_LINE_BYTES}")
-            continue
+        if len(line) == long_bytes and not line.endswith(b"\n"):
+            line, size_bytes = _long_line(line, stream, cut_strings, partial(tell, offset))
+            end += size_bytes
+        else:
+            end += len(line)
         try:
             value = loads(line)
         except orjson.JSONDecodeError:
@@ -53,6 +59,32 @@ def records(stream: BinaryIO, report: Report | None = None) -> Iterator[tuple[in
             yield offset, value
         else:
             tell(offset, "invalid_line", "not a JSON object")
+
+
+def _long_line(
+    start: bytes, stream: BinaryIO, cut_strings: bool, tell: Callable[[str, str], None]
+) -> tuple[bytes, int]:
+    """Read on to the line's end. Returns what there is to parse of it, and its true size."""
+    size_bytes = len(start)
+
+    def chunks() -> Iterator[bytes]:
+        nonlocal size_bytes
+        yield from (start[n : n + CHUNK_BYTES] for n in range(0, len(start), CHUNK_BYTES))
+        chunk = b""
+        while not chunk.endswith(b"\n") and (chunk := stream.readline(CHUNK_BYTES)):
+            size_bytes += len(chunk)
+            yield chunk
+
+    kept, kept_bytes = io.BytesIO(), 0
+    for piece in with_strings_cut(chunks(), LONG_STRING_BYTES) if cut_strings else chunks():
+        if (kept_bytes := kept_bytes + len(piece)) <= MAX_LINE_BYTES:
+            kept.write(piece)
+    if kept_bytes > MAX_LINE_BYTES:
+        tell("line_too_long", f"{size_bytes} bytes; the limit is {MAX_LINE_BYTES}")
+        return b"", size_bytes
+    if kept_bytes < size_bytes:
+        tell("long_line", f"{size_bytes} bytes; it was read with its longest values cut")
+    return kept.getvalue(), size_bytes
 
 
 def as_utf8(stream: BinaryIO) -> BinaryIO:

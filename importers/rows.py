@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from hindlog.importers import jsonl
 from hindlog.importers.changes import Change
+from hindlog.importers.long_lines import CUT_MARK
 from hindlog.importers.spool import Row, Spool
 from hindlog.store.claims import SessionFacts, Title, key_of_session
 from hindlog.store.schema import EDITS, EVENT_TABLES, MESSAGES, PROBLEMS, TOOL_CALLS, USAGE
@@ -46,7 +47,7 @@ class At(NamedTuple):
 def cut(text: str) -> str:
     if len(text) <= MAX_TEXT_CHARS:
         return text
-    return f"{text[:MAX_TEXT_CHARS]}\n[hindlog: cut; the rest is in the archived file]"
+    return text[:MAX_TEXT_CHARS] + CUT_MARK
 
 
 def _cut_json(text: str) -> str:
@@ -264,7 +265,9 @@ class Rows:
         where = (version.session_id, self.root_id, version.sha256)
         self._problems.append((version.path, offset, kind, detail[:500], *where))
 
-    def records(self, file: Archived) -> Iterator[tuple[int, jsonl.Json]]:
+    def records(
+        self, file: Archived, *, cut_strings: bool = True
+    ) -> Iterator[tuple[int, jsonl.Json]]:
         """The objects of a JSON Lines file with their offsets. Bad lines become problems."""
         version = file.version
 
@@ -277,7 +280,7 @@ class Rows:
                 session.message(at, "stub", text, f"stub:{offset}")
 
         with file.open() as stream:
-            yield from jsonl.records(stream, report)
+            yield from jsonl.records(stream, report, cut_strings=cut_strings)
 
     def is_silent(self) -> bool:
         """Whether the importer has found neither a record nor a title."""

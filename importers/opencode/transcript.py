@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
 
 from hindlog.importers import jsonl
 from hindlog.importers.base import Family
@@ -52,7 +53,7 @@ def read_family(family: Family, out: Rows) -> None:
     for session_id, files in sessions_of(family).items():
         with closing(Stage(out.problem)) as stage:
             for file in files:
-                stage.add(file, out.records)
+                stage.add(file, partial(out.records, cut_strings=False))
             session = out.session(session_id, parent_of(files))
             asked = tasks.get(session.parent_id or "")
             reader = _Reader(stage, session, out, family.lookup, asked)

@@ -8,6 +8,7 @@ import transcripts as t
 from support import Hindlog, copy_fixture
 
 from hindlog.importers import jsonl, rows, spool
+from hindlog.importers.long_lines import CUT_MARK, with_strings_cut
 
 A = t.session_id(1)
 FORMS = {
@@ -111,6 +112,32 @@ def test_past_the_limits_a_record_is_a_stub_and_its_bytes_are_kept(hindlog, home
     stubs = hindlog.column("SELECT source_offset FROM messages WHERE kind = 'stub' ORDER BY 1")
     assert stubs == [offset for offset, _ in listed]
     assert hindlog("cat", A).raw == data
+
+
+def test_a_huge_line_is_read_with_its_long_values_cut(hindlog, home):
+    data = t.turn(A, 0, "one", output="é" * jsonl.LONG_LINE_BYTES) + t.turn(A, 1, "two")
+    t.path_of(home, A).write_bytes(data)
+    hindlog("archive")
+    assert hindlog.column("SELECT kind FROM problems") == ["long_line"]
+    [cut, whole] = hindlog.column("SELECT output FROM tool_calls ORDER BY seq")
+    assert (cut.lstrip("é"), whole) == (CUT_MARK, "ok")
+    assert len(cut.encode()) > jsonl.LONG_STRING_BYTES
+    [offset] = hindlog.column("SELECT source_offset FROM messages WHERE text = 'two'")
+    assert offset == len(data) - len(t.turn(A, 1, "two"))
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+def test_a_string_may_be_cut_anywhere(escaped):
+    long = 'a"\\\\é🧾\n→ ' * 20
+    for padding in range(70):
+        value = {"k": ["x" * padding, long, '"'], "z": 1}
+        data = json.dumps(value, ensure_ascii=escaped).encode()
+        chunks = [data[n : n + 64] for n in range(0, len(data), 64)]
+        assert b"".join(with_strings_cut(chunks, 1 << 20)) == data
+        found = json.loads(b"".join(with_strings_cut(chunks, 80)))
+        kept = found["k"][1].removesuffix(CUT_MARK)
+        assert found == {"k": ["x" * padding, kept + CUT_MARK, '"'], "z": 1}
+        assert long.startswith(kept)
 
 
 def test_text_is_whole_up_to_the_limit_and_marked_past_it(hindlog, home):

@@ -22,7 +22,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import transcripts as t
 
-from hindlog.importers.jsonl import MAX_LINE_BYTES
+from hindlog.importers.jsonl import LONG_LINE_BYTES
 
 LIMIT_BYTES = 500e6
 SESSION = t.session_id(1)
@@ -50,7 +50,7 @@ def long_lines(size_bytes, count, start=b""):
                 file.write(noise(1 << 20))
             file.write(after)
         file.write(t.turn(SESSION, count))
-        return 1 + count * (size_bytes < MAX_LINE_BYTES)
+        return 1 + count
 
     return write
 
@@ -59,7 +59,7 @@ CASES = {
     "4GB": many_turns,
     "500MB-line": long_lines(500 << 20, 1),
     # One emoji makes Python keep the whole text at four bytes a character.
-    "longest-lines": long_lines(MAX_LINE_BYTES - (1 << 20), 6, "🧾".encode()),
+    "longest-uncut-lines": long_lines(LONG_LINE_BYTES - (1 << 20), 6, "🧾".encode()),
 }
 
 
