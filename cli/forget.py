@@ -55,7 +55,7 @@ def command(
 ) -> None:
     """Erase sessions from the archive for good, and keep `sync` from taking them again.
 
-    Example: `hindlog forget 41d075e3 --dry-run`
+    Example: `hindlog forget a1c0ffee --with-forks --dry-run`
     """
     archive, request = archive_of(ctx), Request(sessions or (), pending, excluded)
     if listing:
@@ -69,7 +69,7 @@ def command(
         allowed = undo_forget(archive, request.sessions, excluded=excluded)
         return print_json({"allowed": allowed}) if as_json else _print_allowed(allowed)
     with progress_bar() as progress:
-        plan = plan_forget(archive, request, progress)
+        plan = plan_forget(archive, request, save_first=not dry_run, progress=progress)
     report = plan.report
     if not as_json or not (yes or dry_run):
         _print_plan(report, warn if as_json else say)

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from hindlog.jobs.archive import archive_sources
 from hindlog.jobs.forget_lines import replacement
 from hindlog.jobs.forget_plan import EXCLUDED, ForgetReport, Plan, Request
+from hindlog.jobs.link import erase_links, relink_tables
 from hindlog.jobs.names import resolve_session
 from hindlog.jobs.progress import Progress, silent
+from hindlog.jobs.runs import last_good_run
 from hindlog.jobs.tables import update_tables, with_catalog
 from hindlog.store import erase, erasing
 from hindlog.store.archive import Archive
@@ -19,11 +22,19 @@ from hindlog.store.kinship import Kinship
 from hindlog.store.records import Tombstone
 
 
-def plan_forget(archive: Archive, request: Request, progress: Progress = silent) -> Plan:
-    """What `forget` would erase. The lock is let go, so that a run need not wait for an answer."""
+def plan_forget(
+    archive: Archive, request: Request, *, save_first: bool = True, progress: Progress = silent
+) -> Plan:
+    """What `forget` would erase. The lock is let go, so that a run need not wait for an answer.
+
+    If this machine syncs to the archive, `save_first` does that now: a fork made since the last
+    run would otherwise bring the words back with the next.
+    """
     if not any(request):
         raise UsageError("Name the sessions to forget, or give --pending or --excluded.")
     with archive.require().writing():
+        if save_first and last_good_run(archive):
+            archive_sources(archive, progress=progress)
         return with_catalog(archive, partial(_plan, request=request, progress=progress))
 
 
@@ -80,7 +91,7 @@ def undo_forget(archive: Archive, sessions: Sequence[str], *, excluded: bool = F
         if names:
             catalog.commit([Tombstone(archive.host, _now(catalog), (*names,), undo=True).record()])
         update_tables(catalog)
-        _relink(archive)
+        relink_tables(archive)
         return sorted(filter(erase.is_session, {stone.session_ids[0] for stone in stones}))
 
     with archive.require().writing():
@@ -137,21 +148,6 @@ def _now(catalog: Catalog) -> int:
 def _erase_derived(archive: Archive, session_ids: Iterable[str]) -> None:
     with Kinship(archive) as kinship:
         kinship.vacuum()
-    from importlib.util import find_spec
-
-    if find_spec("hindlog.jobs.link"):
-        from hindlog.jobs.link import erase_links
-
-        erase_links(archive, session_ids)
-    _relink(archive)
+    erase_links(archive, session_ids)
     # Last, so that no reader fills a cache again from the old tables.
     erasing.clear_cache(archive, keep=("catalog.sqlite", "ledger.sqlite"))
-
-
-def _relink(archive: Archive) -> None:
-    from importlib.util import find_spec
-
-    if find_spec("hindlog.jobs.link"):
-        from hindlog.jobs.link import relink_tables
-
-        relink_tables(archive)

@@ -41,7 +41,8 @@ def reads_back(catalog: Catalog, version: Version, source: Source) -> bool:
             return not any(source.extend(archived))
         with open_source(source) as present:
             same = all(archived.read(len(chunk)) == chunk for chunk in chunks_of(present))
-        return same and not archived.read(1)
+        # Reading to the end checks the hash, which tells damage from a source that has changed.
+        return not sum(map(len, chunks_of(archived))) and same
 
 
 def stamp_of(path: str) -> str:

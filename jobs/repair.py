@@ -15,6 +15,7 @@ from hindlog.jobs.admission import Admission
 from hindlog.jobs.archive import ArchiveReport, save_found
 from hindlog.jobs.copies import destinations
 from hindlog.jobs.discover import Found, Survey, survey
+from hindlog.jobs.link import relink_tables
 from hindlog.jobs.progress import Progress, silent
 from hindlog.jobs.repair_segments import mend_segments
 from hindlog.jobs.saving import SourceFailed, open_content
@@ -45,20 +46,11 @@ def repair(archive: Archive, progress: Progress = silent) -> VerifyReport:
             if fault.kind == "damaged_table":
                 (archive.path / fault.path).unlink(missing_ok=True)
         with_catalog(archive, lambda catalog: _Mender(catalog, folders).run(faults, progress))
-        _relink(archive)
+        relink_tables(archive)
         after = verify(archive, progress)
     left = {(fault.path, fault.detail) for fault in after.faults}
     after.repaired = [fault for fault in before.faults if (fault.path, fault.detail) not in left]
     return after
-
-
-def _relink(archive: Archive) -> None:
-    from importlib.util import find_spec
-
-    if find_spec("hindlog.jobs.link"):
-        from hindlog.jobs.link import relink_tables
-
-        relink_tables(archive)
 
 
 class _Mender:
@@ -80,10 +72,13 @@ class _Mender:
             progress("Mending", number, len(hurt))
         catalog.objects.sync()
         # What the sources hold today is saved again, whatever became of their older versions.
-        again = {each.source.path for found in self._sources.values() for each in found}
-        catalog.commit([], dict.fromkeys(self._found.sources if catalog.damage else again))
-        if again or catalog.damage:
-            save_found(catalog, self._found, ArchiveReport(str(catalog.archive.path)), progress)
+        again = self._found
+        if not catalog.damage:  # else any source may be in the records that cannot be read
+            again = Survey()
+            paths = (each.source.path for found in self._sources.values() for each in found)
+            again.sources = {path: self._found.sources[path] for path in paths}
+        catalog.commit([], dict.fromkeys(again.sources))
+        save_found(catalog, again, ArchiveReport(str(catalog.archive.path)), progress)
         update_tables(catalog, progress)
 
     def _find_sources(self, hurt: list[Version]) -> None:

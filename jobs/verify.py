@@ -102,7 +102,10 @@ def _check_slot(catalog: Catalog, slot: list[Version]) -> tuple[int, set[str], l
                 hashes = prefix_hashes(stream, (version.size_bytes for version in line))
                 stream.read(1)  # the last checksum comes after the last byte
         except (Damaged, OSError):
-            failed += line
+            # The shorter recipes may end before the damage.
+            failed += [version for version in line if version.objects == head.objects]
+            pending += [version for version in line if version.objects != head.objects]
+            pending.sort(key=lambda version: version.size_bytes)
             continue
         failed += [v for v, sha256 in zip(line, hashes, strict=True) if v.sha256 != sha256]
         size_bytes += head.size_bytes

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 import transcripts as t
@@ -17,6 +18,7 @@ from hindlog.jobs.config import open_archive
 from hindlog.jobs.copies import record_push
 from hindlog.jobs.forget import forget, plan_forget
 from hindlog.jobs.forget_plan import Request
+from hindlog.jobs.link import add_given_links
 from hindlog.store import compaction
 from hindlog.store.errors import HindlogError
 from hindlog.store.objects import Objects
@@ -254,12 +256,37 @@ def test_a_subagent_is_not_forgotten_alone(hindlog, home):
 def test_nothing_goes_without_consent(hindlog, home):
     s.secret_session(home)
     hindlog("sync")
-    before = t.files_under(hindlog.archive)
+    before = s.objects(hindlog), t.files_under(hindlog.archive / "journal")
     assert A in hindlog("forget", A, code=1).out
     assert not hindlog("forget", A, "--dry-run", "--json").json()["erased"]
     hindlog("forget", code=2)
     hindlog("forget", "nothing-like-it", "--yes", code=1)
-    assert t.files_under(hindlog.archive) == before
+    assert (s.objects(hindlog), t.files_under(hindlog.archive / "journal")) == before
+
+
+def test_a_fork_made_since_the_last_run_is_found(hindlog, home):
+    source = s.secret_session(home)
+    hindlog("sync")
+    s.claude_fork(home, source, B, t.turn(B, 1))
+    assert B in hindlog("forget", A, "--yes", code=1).err
+
+
+def test_links_and_their_evidence_go(hindlog, home, tmp_path):
+    git = ["git", "-C", tmp_path / "shop", "-c", "user.name=Dev", "-c", "user.email=dev@localhost"]
+    (tmp_path / "shop").mkdir()
+    for step in (["init"], ["commit", "--allow-empty", "-m", "Start"], ["rev-parse", "HEAD"]):
+        sha = subprocess.run([*git, *step], check=True, capture_output=True, text=True).stdout
+    s.secret_session(home)
+    t.write(home, B, [0])
+    hindlog("sync")
+    links = [
+        {"session_id": session, "sha": sha.strip(), "evidence": evidence}
+        for session, evidence in ((A, PHRASE), (B, "stays"))
+    ]
+    assert add_given_links(open_archive(hindlog.archive), tmp_path / "shop", links) == 2
+    assert s.holders_of(hindlog.archive / "facts", PHRASE)
+    erase(hindlog, A)
+    assert hindlog.column("SELECT session_id FROM commit_links") == [B]
 
 
 def test_a_fork_that_arrives_after_the_plan_stops_it(hindlog, home):

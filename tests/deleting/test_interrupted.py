@@ -1,6 +1,6 @@
 """Failed writes, kills and a full disk cost `forget` and `reclaim` nothing but another run.
 
-HINDLOG_TEST_KILLS=200 makes the quick seeded round of kills the full one.
+HINDLOG_TEST_KILLS=200 makes the quick seeded round the full one: every write, and 200 kills.
 """
 
 import itertools
@@ -21,6 +21,7 @@ from hindlog.jobs.config import open_archive
 from hindlog.store import compaction
 
 KILLS = int(os.environ.get("HINDLOG_TEST_KILLS", "4"))
+FULL = "HINDLOG_TEST_KILLS" in os.environ
 COMMANDS = {
     "forget": ("forget", A, "--yes"),
     "reclaim": ("reclaim", "--older-than", "30d", "--only-copy", "--yes"),
@@ -72,7 +73,8 @@ class Scene:
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_write_may_fail(hindlog, home, command, for_good):
     scene = Scene(hindlog, home, command)
-    for nth in itertools.count(1, 5 if for_good else 1):
+    stride = (5 if for_good else 1) * (1 if FULL else 3)
+    for nth in itertools.count(1, stride):
         scene.reset()
         with failing_write(nth, for_good) as writes:
             result = hindlog(*scene.command, code=None)

@@ -65,7 +65,8 @@ def test_what_no_source_has_is_left_and_can_be_given_up(hindlog, home):
         flip(each)
     [fault] = faults(hindlog, "--repair")
     assert hindlog.archive / fault["path"] == stored[1]
-    assert hindlog("cat", A).raw == t.turns(A, [0, 7])
+    newest = hindlog.value("SELECT arg_max(sha256, archived_at) FROM files")
+    assert hindlog("cat", A, "--version", newest).raw == t.turns(A, [0, 7])
     hindlog("forget", A, "--yes")
     hindlog("verify")
 
