@@ -16,7 +16,8 @@ from hindlog.cli.output import counted, human_bytes, one_line, print_json, progr
 from hindlog.jobs.filters import Filters
 from hindlog.jobs.names import short_ids
 from hindlog.jobs.publish.document import ranges
-from hindlog.jobs.publish.plan import CHANGED, NEW, UNCHANGED, PublishReport, plan_publish
+from hindlog.jobs.publish.plan import PublishReport, plan_publish
+from hindlog.jobs.publish.preparing import CHANGED, NEW, UNCHANGED
 from hindlog.jobs.publish.writing import publish
 
 

@@ -31,6 +31,7 @@ _USUAL_TOPS = (
     "work workspace workspaces projects repos git build builds scratch cygdrive c d"
 )
 _PATH_KEY = re.compile(r"(?i).*(path|file|filename|dir|directory|folder|cwd|root)s?")
+_PATCHED = re.compile(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)")
 _SELF_CONTAINED = ("edit", "read", "search", "plan", "subagent", "shell")
 """Kinds of call whose other arguments are text, not places; a command line is read on its own."""
 
@@ -68,6 +69,10 @@ class Boundary:
         self._mentions = [top for top in sorted(apart) if top.count("/") > 1]
         self.is_outside = cache(self._is_outside)
 
+    def stamp(self) -> str:
+        """Equal for boundaries that were told the same."""
+        return repr([sorted(each) for each in (self._own, self._others, self._allowed)])
+
     def holds(self, path: str | None) -> bool:
         return bool(path and _holder(tidy(path), self._own) and not self.is_outside(tidy(path)))
 
@@ -88,8 +93,8 @@ class Boundary:
                 found = self._foreign([text])
             elif call["kind"] not in _SELF_CONTAINED or key == "chars":
                 found = self.command_crossing(text, cwd)
-            else:
-                continue
+            else:  # a patch that failed has no row in `edits`
+                found = self.first_crossing(_PATCHED.findall(text), cwd)
             if found:
                 return found
         command = call["command"] or (call["input"] if call["kind"] == "shell" else None)
@@ -98,6 +103,9 @@ class Boundary:
     def path_crossing(self, path: str, cwd: str) -> str | None:
         path = self._resolve(path.removeprefix("file://"), cwd)
         return path if self.is_outside(path) else None
+
+    def first_crossing(self, paths: Iterable[str | None], cwd: str) -> str | None:
+        return next(filter(None, (path and self.path_crossing(path, cwd) for path in paths)), None)
 
     def command_crossing(self, command: str, cwd: str) -> str | None:
         try:

@@ -17,6 +17,10 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _URL = re.compile(r"\b(?!file:)[a-z][a-z0-9+]+://[^\s\"'`;|&<>)]*")
+# The text of a commit or a PR, quoted so that the shell runs nothing in it.
+_MESSAGE = re.compile(
+    r"""(\b(?:git commit|gh pr \w+)\b[^\n;&|]*?)"\$\(cat <<'(\w+)'\n.*?\n\2\n\s*\)\"""", re.DOTALL
+)
 _TOP_LEVEL = re.compile(r"\$\(git rev-parse --show-toplevel\)|\$\(pwd\)|\$\{?PWD\b\}?")
 _HOME = re.compile(r"\$\{?HOME\b\}?|%USERPROFILE%|\$env:USERPROFILE")
 _ASSIGNED = re.compile(r"(?:\b(\w+)=(?![\"']?[$`])|\bfor (\w+) in (?![\"']?[$`]))")
@@ -40,7 +44,8 @@ def paths_in(
     command: str, cwd: str, resolve: Callable[[str, str], str]
 ) -> Iterator[tuple[str, bool]]:
     """Each word as an absolute path, with whether it is certainly meant as one."""
-    text = _HOME.sub("~", _TOP_LEVEL.sub(".", _URL.sub(" ", command))).replace('~"/', "~/")
+    text = _URL.sub(" ", _MESSAGE.sub(r"\1", command))
+    text = _HOME.sub("~", _TOP_LEVEL.sub(".", text)).replace('~"/', "~/")
     assigned = {name for pair in _ASSIGNED.findall(text) for name in pair if name}
     for match in _VARIABLE_PATH.finditer(text):
         starts_word = not re.match(r"[\w/.-]", text[max(match.start() - 1, 0) : match.start()])

@@ -31,8 +31,10 @@ def _texts(family: Family) -> Iterator[tuple[Row, str]]:
                 yield row, name
 
 
-def learn(family: Family, redactor: Redactor) -> None:
-    redactor.learn({row[name] for row, name in _texts(family)})
+def learn(family: Family, redactor: Redactor) -> bool:
+    """Teach the redactor the family's secrets. Returns whether it has any."""
+    texts = dict.fromkeys(row[name] for row, name in _texts(family))
+    return bool([span for text in texts for span in redactor.detect(text)])
 
 
 def redact(family: Family, redactor: Redactor) -> None:
@@ -69,7 +71,7 @@ def _line(row: Row) -> bytes:
     return orjson.dumps({name: row[name] for name in names if row[name] is not None}) + b"\n"
 
 
-def paragraphs(family: Family) -> Iterator[tuple[str, bytes]]:
+def paragraphs(family: Family) -> Iterator[tuple[str, str]]:
     """For each linked commit, what its note says of this session."""
     prompts = {
         row["turn"]: row["text"]
@@ -92,7 +94,7 @@ def paragraphs(family: Family) -> Iterator[tuple[str, bytes]]:
             wrapped = (textwrap.fill(line, _NOTE_WIDTH, subsequent_indent="  ") for line in lines)
             yield (
                 link["sha"],
-                "\n".join([f"Session {family.session_id} ({about})", *wrapped]).encode(),
+                "\n".join([f"Session {family.session_id} ({about})", *wrapped]),
             )
 
 

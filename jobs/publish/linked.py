@@ -9,12 +9,13 @@ from hindlog.importers.published_format import FIELDS
 from hindlog.jobs.filters import literal
 from hindlog.jobs.provenance.sql import among
 from hindlog.jobs.publish.boundary import Boundary
+from hindlog.store.catalog import Catalog
 from hindlog.store.query import Tables
 
 Row = dict[str, Any]
 
 _TABLES = {"message": "messages", "tool_call": "tool_calls", "edit": "edits", "usage": "usage"}
-_SESSIONS_PER_QUERY = 20
+_SOURCE_BYTES_PER_QUERY = 192 << 20
 
 
 @dataclass
@@ -42,45 +43,64 @@ def linked_sessions(tables: Tables, repo: str, condition: str = "true") -> list[
     return [session_id for (session_id,) in rows]
 
 
-def read_families(tables: Tables, repo: str, session_ids: Sequence[str]) -> Iterator[Family]:
-    for start in range(0, len(session_ids), _SESSIONS_PER_QUERY):
-        families = {name: Family(name) for name in session_ids[start:][:_SESSIONS_PER_QUERY]}
-        rooted = among("root_session_id", families)
-        linked = f"{among('session_id', families)} AND repo = {literal(repo)}"
-        more = "agent, forked_from"
-        for root, row in _rows(tables, "session", "sessions", rooted, "session_id", more):
-            families[root].sessions.append(row)
-        for kind, table in _TABLES.items():
-            order = "path, op" if kind == "edit" else "seq"
-            for root, row in _rows(tables, kind, table, rooted, order, "seq"):
-                families[root].events.append(row)
-        links = "(FROM commit_links UNION ALL BY NAME FROM pr_links)"
-        for root, row in _rows(tables, "link", links, linked, "ALL", root="session_id"):
-            families[root].links.append(row)
-        for root, row in _rows(
-            tables, "link_call", "link_calls", linked, "ALL", "turn", "session_id"
-        ):
-            families[root].link_calls.append(row)
-        for family in families.values():
-            family.events.sort(key=lambda row: (row["root_turn"], row["session_id"], row["seq"]))
-            yield family
+class FamilyReader:
+    """Each query scans whole tables, so it takes as many sessions as memory allows."""
+
+    def __init__(self, tables: Tables, catalog: Catalog, repo: str) -> None:
+        self._tables, self._repo = tables, repo
+        self._sizes = {
+            root: sum(holding.size_bytes for holding in holdings)
+            for root, holdings in catalog.families().items()
+        }
+
+    def read(self, session_ids: Sequence[str]) -> Iterator[Family]:
+        batches: list[list[str]] = []
+        room = -1
+        for session_id in session_ids:
+            if (size_bytes := self._sizes.get(session_id, 0)) > room:
+                batches.append([])
+                room = _SOURCE_BYTES_PER_QUERY
+            batches[-1].append(session_id)
+            room -= size_bytes
+        for batch in batches:
+            yield from _read_families(self._tables, self._repo, batch)
+
+
+def _read_families(tables: Tables, repo: str, session_ids: list[str]) -> Iterator[Family]:
+    families = {name: Family(name) for name in session_ids}
+    rooted = among("root_session_id", families)
+    for root, row in _rows(tables, "session", "sessions", rooted, "agent, forked_from", "ALL"):
+        families[root].sessions.append(row)
+    for kind, table in _TABLES.items():
+        for root, row in _rows(tables, kind, table, rooted, "seq"):
+            families[root].events.append(row)
+    linked = f"{among('session_id', families)} AND repo = {literal(repo)}"
+    links = "(FROM commit_links UNION ALL BY NAME FROM pr_links)"
+    for root, row in _rows(tables, "link", links, linked, "repo", "ALL"):
+        families[root].links.append(row)
+    for root, row in _rows(tables, "link_call", "link_calls", linked, "turn", "ALL"):
+        families[root].link_calls.append(row)
+    for family in families.values():
+        family.events.sort(key=_place)
+        yield family
+
+
+def _place(row: Row) -> tuple[int, str, int, str]:
+    """A call and its edits share a `seq`. The order must be fixed, as it decides the hash."""
+    return row["root_turn"], row["session_id"], row["seq"], row.get("path") or ""
 
 
 def _rows(
-    tables: Tables,
-    kind: str,
-    source: str,
-    where: str,
-    order: str,
-    more: str = "",
-    root: str = "root_session_id",
+    tables: Tables, kind: str, source: str, where: str, more: str, order: str = ""
 ) -> Iterator[tuple[str, Row]]:
-    fields = [
+    """Each with its top-level session. `more` are columns that are needed but not published."""
+    root = "root_session_id" if "session_id" in FIELDS[kind] else "session_id"
+    fields = ", ".join(
         f"epoch_ms({name}) AS {name}" if check == "time" else f'"{name}"'
         for name, check in FIELDS[kind].items()
-    ]
-    columns = ", ".join(filter(None, [f"{root} AS root", f"'{kind}' AS type", *fields, more]))
-    for row in tables.dicts(f"SELECT {columns} FROM {source} WHERE {where} ORDER BY {order}"):
+    )
+    query = f"SELECT {root} AS root, '{kind}' AS type, {fields}, {more} FROM {source} WHERE {where}"
+    for row in tables.dicts(f"{query} ORDER BY {order}" if order else query):
         yield row.pop("root"), row
 
 

@@ -1,5 +1,6 @@
 """Cutting a session down to what may be published."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +14,7 @@ _KINDS = (
     *("prompt", "command", "reply", "reasoning", "delegation", "plan"),
     *("interrupt", "error", "pr_link"),
 )
+_ATTACHED = re.compile(r'(?<!\S)@"?([^\s"]*[/\\][^\s"]*)')
 
 
 class Withheld(NamedTuple):
@@ -29,14 +31,21 @@ def cut_down(family: Family, boundary: Boundary) -> tuple[Family, list[Withheld]
     for row in family.events:
         by_turn[row["root_turn"]].append(row)
     cwds = {row["session_id"]: row["cwd"] or family.root["cwd"] for row in family.sessions}
+    began_here = boundary.holds(family.root["cwd"])
     withheld, events = [], []
     for turn in sorted(linked & by_turn.keys()):
         rows = list(_told(by_turn[turn], family))
         crossings = (_crossing(row, cwds.get(row["session_id"]), boundary) for row in rows)
-        if touched := next(filter(None, crossings), None):
+        touched = next(filter(None, crossings), None)
+        # Only a call shows that a session which began elsewhere has come here.
+        if not began_here and not any(row["type"] == "tool_call" for row in rows):
+            touched = family.root["cwd"] or "an unknown directory"
+        if touched:
             withheld.append(Withheld(turn, touched))
         else:
             events += rows
+    if not began_here:  # agents go on recording the branch of the repository that they began in
+        events = [row | {"git_branch": None} for row in events]
     turns = {row["root_turn"] for row in events}
     calls = [call for call in family.link_calls if call["turn"] in turns]
     backed = set(map(link_key, calls))
@@ -63,8 +72,10 @@ def _crossing(row: Row, cwd: str | None, boundary: Boundary) -> str | None:
         found = boundary.crossing(row, cwd)
         return found or boundary.mention(row["input"]) or boundary.mention(row["output"])
     if row["type"] == "edit":
-        paths = filter(None, (row["path"], row["old_path"]))
-        return next(filter(None, (boundary.path_crossing(p, cwd or "/") for p in paths)), None)
+        return boundary.first_crossing((row["path"], row["old_path"]), cwd or "/")
+    if row["type"] == "message" and row["kind"] == "prompt":
+        attached = boundary.first_crossing(_ATTACHED.findall(row["text"]), cwd or "/")
+        return attached or boundary.mention(row["text"])
     if row["type"] == "message":
         typed = row["kind"] == "command" and boundary.command_crossing(row["text"], cwd or "/")
         return typed or boundary.mention(row["text"])

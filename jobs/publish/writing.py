@@ -1,18 +1,23 @@
 """Carrying a plan out: objects first, then the clone's refs, then the remote's."""
 
+import re
 from collections.abc import Mapping
 from itertools import islice
 
 from hindlog.importers.published_format import NOTES_REF, session_ref
+from hindlog.jobs.admission import barred_names
 from hindlog.jobs.publish.destination import Destination
 from hindlog.jobs.publish.notes import Notes, merged, read_notes, session_of, write_notes
 from hindlog.jobs.publish.plan import Plan
 from hindlog.jobs.publish.record import record_place
+from hindlog.jobs.tables import with_catalog
 from hindlog.linking.git import GitError
 from hindlog.linking.git_objects import update_refs, write_commits
 from hindlog.linking.transport import RemoteError
 from hindlog.store.archive import Archive
+from hindlog.store.errors import HindlogError
 
+_CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 _ATTEMPTS = 5
 _REFS_PER_PUSH = 80  # a command line on Windows holds 32,767 characters
 
@@ -23,6 +28,9 @@ def publish(archive: Archive, plan: Plan) -> None:
     """After any interruption, planning and publishing again completes it."""
     report = plan.report
     with archive.writing():
+        if gone := with_catalog(archive, barred_names).intersection(plan.tips):
+            raise HindlogError(f"{min(gone)} has just been forgotten. Run the command again.")
+        plan.memo.save()
         if plan.scripts:
             written = write_commits(plan.transport, plan.scripts.values())
             if written != [plan.tips[session_id] for session_id in plan.scripts]:
@@ -77,6 +85,8 @@ def _push(archive: Archive, plan: Plan, destination: Destination) -> str:
 
 def _take_notes(plan: Plan, ours: Notes, theirs: Notes) -> None:
     """Show teammates' notes here too, on the remote's history, so that `git fetch` goes on working."""
+    if any(_CONTROL.search(each) for found in theirs.paragraphs.values() for each in found):
+        return  # `git log` would hand them to the terminal as they are
     told = {session_of(each) for paragraphs in theirs.paragraphs.values() for each in paragraphs}
     wanted = merged(ours.paragraphs, theirs.paragraphs, set(filter(None, told)))
     for sha, paragraphs in theirs.paragraphs.items():

@@ -36,6 +36,7 @@ def call(tool="Bash", kind="shell", cwd=SHOP, **arguments):
         "for d in api web; do ls $d/tests; done",
         "git commit -m 'Takes ~5 s // was 9'",
         "cat ~/src/shop/README.md",
+        "git commit -m \"$(cat <<'EOF'\nRead ~/.gitconfig too\nEOF\n)\"",
     ],
 )
 def test_a_command_that_stays_inside(command):
@@ -64,6 +65,7 @@ def test_a_command_that_stays_inside(command):
         "cat vendor/ledger/book.py",
         "cat /tmp/checkout/main.go",
         "grep -r rate ~",
+        "git commit -m \"$(cat <<'EOF'\nRates\nEOF\n)\" && cat ~/.gitconfig",
         "gh pr view 3 -R acme/payroll",
         "gh api repos/acme/payroll/contents",
         "git clone git@github.com:acme/payroll.git",
@@ -83,6 +85,7 @@ def test_a_command_that_leaves(command):
         call("Glob", "search", pattern="/home/dev/**/*.py"),
         call("mcp__files__get", "mcp", items=[{"uri": "file:///home/dev/a"}]),
         call("mcp__forge__get", "mcp", owner="acme", repo="payroll"),
+        call("apply_patch", "edit", patch="*** Begin Patch\n*** Update File: ../a.py\n-x"),
         call("write_stdin", "shell", chars="cat ../a\n"),
         call(command="ls", workdir="/home/dev"),
         call(command="ls", cwd="/home/dev"),

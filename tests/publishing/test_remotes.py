@@ -12,6 +12,7 @@ from publishing.team import (
     git,
     new_repository,
     published_text,
+    put_files,
     refs,
 )
 
@@ -159,6 +160,16 @@ def test_two_people_publish_to_one_remote_at_the_same_moment(
     second("publish", "--remote", "origin", "--yes")
     assert sessions[1].id in published_text(origin)
     assert sessions[0].id not in published_text(origin)
+
+
+def test_foreign_notes_are_kept_at_the_remote_and_escapes_stay_out_of_the_clone(first, private):
+    session, sha = first.builds(1, "rates")
+    put_files(private, "refs/notes/hindlog", {sha: b"By hand \x1b[2J\n", "README": b"x"})
+    first("publish", "--remote", private)
+    theirs = git(private, "show", f"refs/notes/hindlog:{sha}")
+    assert theirs.startswith("By hand") and session.id in theirs
+    assert git(private, "show", "refs/notes/hindlog:README") == "x"
+    assert "\x1b" not in git(first.clone, "log", "--notes=hindlog")
 
 
 def test_a_forgotten_session_is_withdrawn_and_not_published_again(first, private, top):

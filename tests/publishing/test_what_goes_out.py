@@ -3,6 +3,7 @@
 import json
 
 import planted_keys
+import pytest
 from publishing.team import (
     Person,
     code_for,
@@ -12,6 +13,10 @@ from publishing.team import (
     published_text,
     refs,
 )
+from support import FIXTURES
+
+from hindlog.jobs.link import add_given_links
+from hindlog.store.archive import Archive
 
 
 def test_planted_keys_are_in_nothing_that_is_published(first, private):
@@ -96,15 +101,16 @@ def test_no_turn_that_touched_another_place_goes_out(first):
     }
     for name, way in ways.items():
         session.builds(f"FOREIGN work by {name}", name, way)
-    clean = session.builds("Add the rates", "rates")
+    session.builds("FOREIGN work like @../payroll/README", "attached")
+    clean = session.builds("Add the rates to @src/rates.py", "rates")
     first.sync()
     [report] = first("publish", "--json").json()["sessions"]
-    assert [each["turn"] for each in report["withheld"]] == [1, 2, 3, 4, 5, 6]
-    assert (report["turns"], report["commits"]) == ([7], [clean])
+    assert [each["turn"] for each in report["withheld"]] == [1, 2, 3, 4, 5, 6, 7]
+    assert (report["turns"], report["commits"]) == ([8], [clean])
     for word in ("FOREIGN", "payroll", "wages"):
         assert word not in published_text(first.clone)
     [report] = first("publish", "--json", "--allow", first.home).json()["sessions"]
-    assert report["turns"] == [5, 7]
+    assert report["turns"] == [5, 8]
 
 
 def test_a_session_that_began_elsewhere_does_not_say_where(first):
@@ -116,6 +122,7 @@ def test_a_session_that_began_elsewhere_does_not_say_where(first):
     first("publish")
     assert "Add the rates" in published_text(first.clone)
     assert "payroll" not in published_text(first.clone)
+    assert "git_branch" not in published_text(first.clone)
 
 
 def test_the_note_gives_the_prompt_as_text(first):
@@ -165,3 +172,36 @@ def test_a_sha256_repository(top):
     assert session.id in git(person.clone, "notes", "--ref=hindlog", "show", sha)
     reader = Person(top / "reader")
     assert reader("archive", "--from-git", person.clone, "--json").json()["published_sessions"] == 1
+
+
+def test_a_secret_recognised_later_leaves_what_was_published_before(first):
+    key = next(key for key in planted_keys.KEYS if key.kind == "env-value")
+    first.session(1).builds(f"Log in with {key.secret} and add the rates", "rates")
+    first.sync()
+    first("publish")
+    assert key.secret in published_text(first.clone)
+    first.session(2).builds(f"Add the zones; {key.text}", "zones")
+    first.sync()
+    for _ in range(2):
+        first("publish")
+        assert key.secret not in published_text(first.clone)
+
+
+@pytest.mark.parametrize("agent", ["codex", "opencode"])
+def test_the_rows_of_other_agents_survive_the_round_trip(first, second, agent):
+    first("archive", FIXTURES / agent)
+    edits = first.rows("SELECT root_session_id, session_id, call_id FROM edits")
+    sha = git(first.clone, "rev-parse", "HEAD")
+    calls = {root: [(s, call, None) for r, s, call in edits if r == root] for root, _, _ in edits}
+    links = [{"session_id": root, "sha": sha, "calls": each} for root, each in calls.items()]
+    add_given_links(Archive(first.archive), first.clone, links)
+    folders = first.column("SELECT DISTINCT cwd FROM sessions")
+    report = first("publish", "--json", *(f"--allow={folder}" for folder in folders)).json()
+    turns = [(each["session_id"], turn) for each in report["sessions"] for turn in each["turns"]]
+    assert turns
+    second("archive", "--from-git", first.clone)
+    for table in ("tool_calls", "edits", "usage"):
+        query = f"SELECT * EXCLUDE (seq, source_sha256, source_offset) FROM {table} ORDER BY ALL"
+        rows = [r for r in first.sql(query) if (r["root_session_id"], r["root_turn"]) in turns]
+        assert second.sql(query) == rows
+    assert second.value("SELECT count(*) FROM problems") == 0

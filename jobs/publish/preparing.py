@@ -1,0 +1,114 @@
+"""From linked sessions to what is published of each."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hindlog.jobs.progress import Progress
+from hindlog.jobs.publish import document
+from hindlog.jobs.publish.linked import Boundaries, Family, FamilyReader
+from hindlog.jobs.publish.memo import Memo, digest, link_stamps, row_stamps
+from hindlog.jobs.publish.turns import Withheld, cut_down
+from hindlog.jobs.redaction import Redactor
+from hindlog.store.catalog import Catalog
+from hindlog.store.query import Tables
+
+NEW, CHANGED, UNCHANGED, WITHHELD = "new", "changed", "unchanged", "withheld"
+
+
+@dataclass
+class SessionReport:
+    session_id: str
+    agent: str
+    withheld: list[Withheld]
+    status: str = WITHHELD
+    """At the remote if there is one, else in the clone. `withheld` if no turn may go out."""
+    turns: list[int] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)
+    pull_requests: list[int] = field(default_factory=list)
+    size_bytes: int = 0
+    redacted: dict[str, int] = field(default_factory=dict)
+    """How many places were replaced, by kind of secret."""
+    ref: str | None = None
+
+
+class Prepared(NamedTuple):
+    report: SessionReport
+    tip: str | None
+    """The commit that holds it; None if no turn may go out."""
+    paragraphs: list[tuple[str, str]]
+    """Each with the commit whose note it belongs in."""
+    script: bytes | None = None
+    """Makes that commit, unless the clone has it."""
+
+
+class Preparer:
+    def __init__(
+        self, tables: Tables, catalog: Catalog, memo: Memo, repo: str, allowed: Collection[str]
+    ) -> None:
+        self._memo, self._repo = memo, repo
+        self._reader = FamilyReader(tables, catalog, repo)
+        self._boundaries = Boundaries(tables, repo, allowed)
+        self._redactor = Redactor()
+        version = self._redactor.version
+        self._rows = {s: digest(mark, version) for s, mark in row_stamps(tables, catalog).items()}
+        self._links = link_stamps(tables, repo)
+
+    def learn(self, session_ids: Sequence[str], progress: Progress) -> None:
+        """A secret that stands bare in a published turn may be recognisable only in some other."""
+        due = [s for s in session_ids if not self._memo.get(f"clean {s}", self._rows[s])]
+        for number, family in enumerate(self._reader.read(due), 1):
+            clean = not document.learn(family, self._redactor)
+            self._memo.put(f"clean {family.session_id}", self._rows[family.session_id], clean)
+            progress("Looking for secrets", number, len(due))
+
+    def prepare(
+        self,
+        session_ids: Sequence[str],
+        present: Collection[str],
+        algorithm: str,
+        progress: Progress,
+    ) -> list[Prepared]:
+        """`present` are the commits that the clone has, whose hashes are of this `algorithm`."""
+        common = digest(self._repo, algorithm, sorted(self._redactor.known.kinds.items()))
+        keys = {
+            s: digest(common, self._rows[s], self._links[s], self._boundaries.of(s).stamp())
+            for s in session_ids
+        }
+        done = dict(self._remembered(keys, present))
+        due = [session_id for session_id in session_ids if session_id not in done]
+        for number, family in enumerate(self._reader.read(due), 1):
+            name = family.session_id
+            made = done[name] = self._prepare(family, present, algorithm)
+            self._memo.put(f"made {name}", keys[name], [dict(vars(made.report)), *made[1:3]])
+            progress("Redacting", number, len(due))
+        return [done[session_id] for session_id in session_ids]
+
+    def _remembered(
+        self, keys: Mapping[str, str], present: Collection[str]
+    ) -> Iterator[tuple[str, Prepared]]:
+        for session_id, key in keys.items():
+            if known := self._memo.get(f"made {session_id}", key):
+                fields, tip, paragraphs = known
+                withheld = [Withheld(*each) for each in fields["withheld"]]
+                if tip is None or tip in present:
+                    report = SessionReport(**fields | {"withheld": withheld})
+                    yield session_id, Prepared(report, tip, paragraphs)
+
+    def _prepare(self, whole: Family, present: Collection[str], algorithm: str) -> Prepared:
+        redactor = self._redactor
+        family, withheld = cut_down(whole, self._boundaries.of(whole.session_id))
+        report = SessionReport(whole.session_id, whole.root["agent"], redactor.data(withheld))
+        if not family.events:
+            return Prepared(report, None, [])
+        before = Counter(redactor.counts)
+        document.redact(family, redactor)
+        report.redacted = dict(sorted((redactor.counts - before).items()))
+        report.turns = sorted({row["root_turn"] for row in family.events})
+        report.commits = sorted({link["sha"] for link in family.links} - {None})
+        report.pull_requests = sorted({link["number"] for link in family.links} - {None})
+        commit = document.as_commit(family, self._repo)
+        report.size_bytes, tip = commit.size_bytes, commit.oid(algorithm)
+        script = None if tip in present else commit.script()
+        return Prepared(report, tip, list(document.paragraphs(family)), script)
