@@ -1,5 +1,6 @@
 """Text in aligned columns."""
 
+import re
 import shutil
 import sys
 from collections.abc import Collection, Iterator, Sequence
@@ -8,6 +9,8 @@ from hindlog.cli.output import one_line
 
 _GAP = "  "
 _NARROWEST = 8
+# Latin letters, dashes, quotes, the ellipsis and arrows take one cell each.
+_MAY_NOT_TAKE_ONE = re.compile("[^\0-\xac\xae-\u024f\u2010-\u2027\u2190-\u21ff]")
 
 
 def terminal_width() -> int | None:
@@ -15,8 +18,12 @@ def terminal_width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
+def _is_narrow(text: str) -> bool:
+    return text.isascii() or not _MAY_NOT_TAKE_ONE.search(text)
+
+
 def _width(text: str) -> int:
-    if text.isascii():
+    if text.isascii() or _is_narrow(text):
         return len(text)
     from rich.cells import cell_len
 
@@ -27,30 +34,43 @@ def fit(text: str, width: int) -> str:
     """Cut text to so many terminal cells, and mark the cut."""
     if _width(text) <= width:
         return text
+    if _is_narrow(text):
+        return text[: max(width - 1, 0)] + "…"
     from rich.cells import set_cell_size
 
     return set_cell_size(text, width - 1) + "…"
 
 
 def aligned(
-    rows: Sequence[Sequence[str]], right: Collection[int] = (), width: int | None = None
+    rows: Sequence[Sequence[str]],
+    right: Collection[int] = (),
+    width: int | None = None,
+    whole: Collection[int] = (),
 ) -> Iterator[str]:
-    """Lay rows out. The widest columns are cut to fit `width`, but never those aligned `right`."""
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    flexible = [n for n in range(len(widths)) if n not in right]
+    """Lay rows out. The widest columns are cut to fit `width`, but not those `right` or `whole`."""
+    columns = list(zip(*rows, strict=True))
+    # Long lists repeat most of their cells, so each distinct one is handled once.
+    texts = [{cell: one_line(cell) for cell in set(column)} for column in columns]
+    widths = [max(map(_width, column.values())) for column in texts]
+    flexible = [n for n in range(len(widths)) if n not in right and n not in whole]
     if width and flexible:
-        widths = [min(each, width) for each in widths]
+        widths = [each if n in whole else min(each, width) for n, each in enumerate(widths)]
         for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - width):
             widest = max(flexible, key=widths.__getitem__)
             widths[widest] -= widths[widest] > _NARROWEST
-    for row in cells:
-        parts = []
-        for n, cell in enumerate(row):
-            cell = fit(cell, widths[n])
-            padding = " " * (widths[n] - _width(cell)) if n in right or n < len(row) - 1 else ""
-            parts.append(padding + cell if n in right else cell + padding)
-        yield _GAP.join(parts).rstrip()
+
+    def padded(text: str, n: int) -> str:
+        text = fit(text, widths[n]) if width else text
+        if n == len(columns) - 1 and n not in right:
+            return text
+        padding = " " * (widths[n] - _width(text))
+        return padding + text if n in right else text + padding
+
+    done = [{cell: padded(text, n) for cell, text in each.items()} for n, each in enumerate(texts)]
+    for row in zip(
+        *(map(d.__getitem__, c) for d, c in zip(done, columns, strict=True)), strict=True
+    ):
+        yield _GAP.join(row).rstrip()
 
 
 def print_columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:
@@ -63,7 +83,7 @@ def wrapped(text: str, width: int | None) -> Iterator[str]:
     for line in text.split("\n"):
         if not width or _width(line := line.expandtabs(4)) <= width:
             yield line
-        elif line.isascii():
+        elif _is_narrow(line):
             from textwrap import wrap
 
             yield from wrap(line, width, break_on_hyphens=False)

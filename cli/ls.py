@@ -1,6 +1,5 @@
 """`hindlog ls`."""
 
-import re
 from typing import Annotated, Any
 
 import typer
@@ -44,12 +43,8 @@ def command(
         rows, width = [_HEADER, *map(_row, sessions)], terminal_width()
         if width and width < _WIDE:
             rows = [row[:4] + row[6:] for row in rows]
-        # Kept out of the fitting, because an id that is cut names nothing.
-        names = max(len(row[0]) for row in rows)
-        rest = aligned([row[1:] for row in rows], {2}, width and max(width - names - 2, 1))
-        starts = aligned([[row[0], "|"] for row in rows])
-        lines = (start[:-1] + line for start, line in zip(starts, rest, strict=True))
-        print_paged(lines, pager=not no_pager)
+        # An id that is cut names nothing.
+        print_paged(aligned(rows, {3}, width, whole={0, 1}), pager=not no_pager)
 
 
 def _row(session: dict[str, Any]) -> list[str]:
@@ -58,7 +53,7 @@ def _row(session: dict[str, Any]) -> list[str]:
         local_time(session["ended_at"]),
         session["agent"],
         str(session["prompts"] or 1),
-        re.split(r"[/\\]", (session["cwd"] or "").rstrip("/\\"))[-1][:24],
+        (session["cwd"] or "").replace("\\", "/").rstrip("/").rpartition("/")[2][:24],
         (session["git_branch"] or "")[:32],
         title_of(session),
     ]

@@ -12,7 +12,7 @@ plain = visible
 
 
 def one_line(text: str) -> str:
-    return " ".join(plain(text).split())
+    return " ".join((text if text.isprintable() else plain(text)).split())
 
 
 def say(text: str = "") -> None:

@@ -59,7 +59,7 @@ def step_list_lines(conversation: Conversation) -> Iterator[str]:
         # An MCP tool's own name is at the end.
         tool = "↳ " * (step.session_id != turn.session_id) + step.tool.rpartition("__")[2]
         rows.append([str(step.number), str(turn.number), tool, layout.outcome_of(step), "|"])
-    header, *starts = (line[:-1] for line in aligned(rows, {0, 1}, width and width // 2))
+    header, *starts = (line[:-1] for line in aligned(rows, {0, 1}, width and width // 2, whole={4}))
     yield f"{header}FILE OR COMMAND"
     for start, (_, step) in zip(starts, steps, strict=True):
         about = _fit_summary(step, max(width - len(header), 8)) if width else one_line(step.summary)

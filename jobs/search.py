@@ -14,6 +14,8 @@ from hindlog.jobs.filters import Filters, literal, one_of
 from hindlog.jobs.ls import session_ids
 from hindlog.jobs.names import EMPTY_ARCHIVE, resolve_session, short_ids
 from hindlog.jobs.search_patterns import Patterns, compile_query
+from hindlog.jobs.search_ranking import KINDS as KINDS
+from hindlog.jobs.search_ranking import best_rows, matches_sql, score_sql
 from hindlog.store.archive import Archive
 from hindlog.store.errors import NoArchive, QueryError, UsageError
 from hindlog.store.query import Tables
@@ -21,23 +23,6 @@ from hindlog.store.query import Tables
 if TYPE_CHECKING:
     from hindlog.jobs.redaction import Redactor
 
-# Where text can be, and how much a hit there counts. The last two are of tool calls.
-KINDS = {
-    "prompt": 3.0,
-    "command": 2.0,
-    "reply": 2.0,
-    "plan": 2.0,
-    "delegation": 1.0,
-    "summary": 1.0,
-    "reasoning": 0.5,
-    "error": 1.0,
-    "context": 0.0,
-    "interrupt": 0.0,
-    "pr_link": 0.0,
-    "stub": 0.0,
-    "input": 0.5,
-    "output": 0.0,
-}
 CONVERSATION = ("prompt", "command", "reply", "plan")
 
 _PER_SESSION = 3
@@ -45,9 +30,6 @@ _CANDIDATES_PER_HIT = 5
 _BEFORE, _AFTER = 60, 140
 # Noncharacters, which Unicode sets aside for a program's own use.
 _START, _END = "\ufdd0", "\ufdd1"
-_ARGUMENTS = """CASE WHEN starts_with(input, '{') AND json_valid(input)
-    THEN array_to_string(json_extract_string(input, '$.*'), chr(10)) ELSE input END"""
-_PLACE = "session_id, root_session_id, seq, ts, root_turn, undone"
 
 Row = dict[str, Any]
 
@@ -109,7 +91,7 @@ def search(
             name = literal(resolve_session(session, ids))
             where += f" AND (root_session_id = {name} OR session_id = {name})"
         wanted = min(limit, 1 << 31) * _CANDIDATES_PER_HIT
-        rows = tables.dicts(_query(patterns, kinds, where, wanted))
+        rows = best_rows(tables, patterns, kinds, where, wanted)
         if redactor:
             rows = list(_still_matching(tables, rows, patterns, redactor))
         return Results(
@@ -119,7 +101,7 @@ def search(
 
 def _check(tables: Tables, text: str, patterns: Patterns) -> None:
     try:
-        tables.rows(f"SELECT {_matches(literal(''), patterns)}")
+        tables.rows(f"SELECT {matches_sql(literal(''), patterns)}")
         [(empty,)] = tables.rows(f"SELECT regexp_matches('', {literal(patterns.any)})")
     except QueryError as error:
         why = re.sub(r"^[\w ]+ Error: |\(\?i?m\)", "", str(error).split("\n")[0])
@@ -131,46 +113,6 @@ def _check(tables: Tables, text: str, patterns: Patterns) -> None:
         raise UsageError(f"{text!r} matches empty text. Ask for at least one character.")
 
 
-def _matches(column: str, patterns: Patterns) -> str:
-    return " AND ".join(f"regexp_matches({column}, {literal(p)})" for p in patterns.required)
-
-
-def _score(patterns: Patterns) -> str:
-    """Words that stand whole and together count most, then who said them, then brevity."""
-    terms = [f"{worth} * regexp_matches(text, {literal(p)})::INT" for p, worth in patterns.bonuses]
-    return " + ".join([*terms, "weight - 0.25 * ln(greatest(strlen(text), 200) / 200)"])
-
-
-def _query(patterns: Patterns, kinds: Collection[str], where: str, limit: int) -> str:
-    """One pass over the text: reading it costs more than anything else here."""
-
-    def part(table: str, column: str, text: str, fields: str, test: str = "true") -> str:
-        exact = _matches(text, patterns)
-        if patterns.hint:
-            exact = f"CASE WHEN regexp_matches({column}, {literal(patterns.hint)}) THEN {exact} END"
-        return f"""SELECT {_PLACE}, {text} AS text, {fields} FROM {table}
-            WHERE {where} AND {test} AND {exact}"""
-
-    def call(kind: str, bonus: str, raw: str) -> str:
-        return f"'{kind}' AS kind, {KINDS[kind]} + {bonus} AS weight, tool, call_id, {raw} AS input"
-
-    parts = []
-    if said := [kind for kind in kinds if kind not in ("input", "output")]:
-        weight = " ".join(f"WHEN '{kind}' THEN {KINDS[kind]}" for kind in said)
-        fields = (
-            f"kind, CASE kind {weight} END AS weight, NULL AS tool, NULL AS call_id, NULL AS input"
-        )
-        parts.append(part("messages", "text", "text", fields, one_of("kind", said)))
-    if "input" in kinds:
-        parts.append(part("tool_calls", "input", _ARGUMENTS, call("input", "0", "input")))
-    if "output" in kinds:
-        # An error is better found where it happened than in the source that spells it.
-        happened = "coalesce(failed, false)::INT + (tool_calls.kind = 'shell')::INT"
-        parts.append(part("tool_calls", "output", "output", call("output", happened, "NULL")))
-    return f"""SELECT *, round({_score(patterns)}, 2)::DOUBLE AS score FROM ({" UNION ALL ".join(parts)})
-        ORDER BY score DESC, ts DESC NULLS LAST, session_id, seq, kind LIMIT {limit:d}"""
-
-
 def _still_matching(
     tables: Tables, rows: list[Row], patterns: Patterns, redactor: "Redactor"
 ) -> Iterator[Row]:
@@ -180,7 +122,7 @@ def _still_matching(
         if row["input"] is not None:
             row["text"] = "\n".join(_strings(parse_input(row["input"])))
     checks = tables.rows(
-        f"""SELECT {_matches("text", patterns)}, round({_score(patterns)}, 2)::DOUBLE
+        f"""SELECT {matches_sql("text", patterns)}, {score_sql(patterns)}
         FROM (SELECT unnest(?::VARCHAR[]) AS text, unnest(?::DOUBLE[]) AS weight)""",
         [[row["text"] for row in rows], [float(row["weight"]) for row in rows]],
     )

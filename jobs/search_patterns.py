@@ -27,7 +27,7 @@ class Patterns(NamedTuple):
 
     @property
     def any(self) -> str:
-        return "|".join(f"(?:{each})" for each in dict.fromkeys([self.together, *self.required]))
+        return "|".join(dict.fromkeys([self.together, *self.required]))
 
 
 def compile_query(text: str, *, phrase: bool, regex: bool, case_sensitive: bool) -> Patterns:

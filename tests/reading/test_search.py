@@ -97,3 +97,15 @@ def test_a_bad_query_says_what_is_wrong(hindlog, shop):
         ("--regex", "--phrase", "x"): "not both",
     }.items():
         assert said in hindlog("search", *args, code=2).err
+
+
+def test_a_failing_command_outranks_a_crowd_of_weaker_hits(hindlog, home):
+    made = Made(home, 1).prompt("Go.")
+    for number in range(12):
+        made.think(f"Is the disk full? {number}")
+    made.call("Read", {"file_path": "/x/errors.py"}, "disk full").shell(
+        "df", "disk full", exit_code=1
+    )
+    hindlog("archive")
+    [hit] = hindlog("search", "--all", "disk full", "-n", 1, "--json").json()["hits"]
+    assert (hit["kind"], hit["step"]) == ("output", 2)
