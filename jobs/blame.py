@@ -110,7 +110,7 @@ def trace(tables: Tables, target: str, repo: Path | None, contents: str | None =
     changes = read_changes(tables, set(filter(None, asked)), known_as)
     candidates = Candidates(tables, file, known_as, origins, changes, asked)
     texts = file.lines[window.start : window.stop]
-    writers = find_writers(texts, shas, candidates.edits, candidates.standing, file.lines)
+    writers = find_writers(texts, shas, candidates, file.lines)
     found = {
         n: (o, edit) for n, o, edit in zip(window, origins, writers, strict=True) if n in chosen
     }

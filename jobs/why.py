@@ -79,12 +79,19 @@ def _pull(tables: Tables, target: PullTarget, replies: bool) -> Why:
     return _with_reason(tables, answer, repo, made_at, {commit.sha for commit in commits})
 
 
-def _commit(tables: Tables, repo: str | None, sha: str, replies: bool) -> Why | None:
+def _commit(
+    tables: Tables, repo: str | None, sha: str, replies: bool, with_turns: bool = True
+) -> Why | None:
     if not (change := read_changes(tables, [sha], repo).get(sha)):
         return None
     repo, number = change.repo, change.number
     links = read_links(
-        tables, repo, change.copies, number if change.merges_pull else None, replies=replies
+        tables,
+        repo,
+        change.copies,
+        number if change.merges_pull else None,
+        replies=replies,
+        with_turns=with_turns,
     )
     pull = read_pull(tables, repo, number) if number else None
     answer = Why("commit", repo, links, [], [change.commit], pull)
@@ -112,7 +119,8 @@ def _line(
     traced = trace(tables, target, folder)
     [line], repo = traced.lines(redactor), traced.repo
     if commit := next(iter(traced.commits()), None):
-        answer = _commit(tables, repo, commit.sha, replies) or _unseen(tables, repo, commit)
+        known = _commit(tables, repo, commit.sha, replies, with_turns=not line.session_id)
+        answer = known or _unseen(tables, repo, commit)
     else:
         reason = (
             "It is not committed, and no archived edit holds it. If an agent has just written it, "

@@ -7,8 +7,9 @@ from datetime import timedelta
 from hindlog.jobs.filters import literal
 from hindlog.jobs.provenance.changes import Change
 from hindlog.jobs.provenance.origins import File, Origin
-from hindlog.jobs.provenance.sql import among
+from hindlog.jobs.provenance.sql import among, of_sessions
 from hindlog.jobs.provenance.writers import Edit, Standing
+from hindlog.linking.lines import normalise_all
 from hindlog.store.query import Tables
 
 _CLOCK_SLACK = timedelta(minutes=2)
@@ -34,7 +35,8 @@ class Candidates:
         asked: Set[str | None],
     ) -> None:
         """`asked` has the commits whose lines matter, and None for uncommitted ones."""
-        self._tables, self._origins, self._changes = tables, origins, changes
+        self._tables, self._file, self._origins, self._changes = tables, file, origins, changes
+        self._former: dict[str, frozenset[str]] = {}
         self.authors: dict[str, set[str]] = defaultdict(set)
         """By commit, the sessions linked to it."""
         self._calls: dict[str, set[tuple[str, str]]] = defaultdict(set)
@@ -66,6 +68,15 @@ class Candidates:
         # An edit from before the file's last commit has probably gone into that.
         spent = self._last_committed and edit.ts and edit.ts < self._last_committed
         return Standing.DOUBTFUL if spent or origin.commit else Standing.PLAUSIBLE
+
+    def former_lines(self, n: int) -> frozenset[str]:
+        """The file's normalised lines before the commit of this line."""
+        origin = self._origins[n]
+        name = f"{f'{origin.commit.sha}^' if origin.commit else 'HEAD'}:{origin.path}"
+        if name not in self._former:
+            text = self._file.git.text("cat-file", "blob", name, check=False)
+            self._former[name] = frozenset(normalise_all(text))
+        return self._former[name]
 
     def _change(self, origin: Origin) -> Change | None:
         return self._changes.get(origin.commit.sha) if origin.commit else None
@@ -103,7 +114,7 @@ class Candidates:
 
     def _read_edits(self, paths: set[str]) -> list[Edit]:
         """Edits of other files count too: a file can be renamed before its first commit."""
-        sessions = among("root_session_id", set().union(*self.authors.values()))
+        sessions = of_sessions("root_session_id", set().union(*self.authors.values()))
         names = {path.rpartition("/")[2] for path in paths}
         same_name = " OR ".join(f"ends_with(lower(path), {literal(name)})" for name in names)
         tests = [sessions]
@@ -114,7 +125,7 @@ class Candidates:
         for test in tests:
             for row in self._tables.rows(
                 f"""SELECT seq, root_session_id, root_turn, session_id, call_id, ts, undone,
-                    {_PATH}, added, removed FROM edits WHERE {test} AND added <> ''"""
+                    {_PATH}, added, removed FROM edits WHERE {test}"""
             ):
                 found[row[5].timestamp() if row[5] else 0, row[3], row[0], row[7]] = Edit(*row[1:])
-        return [found[key] for key in sorted(found)]
+        return [found[key] for key in sorted(found) if found[key].added]

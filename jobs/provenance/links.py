@@ -42,6 +42,7 @@ def read_links(
     number: int | None,
     *,
     replies: bool = False,
+    with_turns: bool = True,
 ) -> list[Link]:
     """One for each session and role: authors first, and of those the one that wrote most.
 
@@ -72,6 +73,7 @@ def read_links(
         for key, row in best.items()
         if key[0] in sessions
     }
+    involved = {key: turns if with_turns else {} for key, turns in involved.items()}
     wanted = {(sessions[name], turn) for (name, _), turns in involved.items() for turn in turns}
     said = read_turns(tables, wanted, replies=replies)
 

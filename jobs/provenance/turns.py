@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from hindlog.jobs.names import short_ids
-from hindlog.jobs.provenance.sql import among
+from hindlog.jobs.provenance.sql import among, of_sessions
 from hindlog.store.query import Tables
 
 PROMPT_CHARS = 2000
@@ -78,14 +78,14 @@ def read_turns(
         return {}
     rows = tables.rows(
         f"""SELECT session_id, turn, kind, ts, text FROM messages
-        WHERE {among("session_id", (session.session_id for session, _ in wanted))}
+        WHERE {of_sessions("session_id", {session.session_id for session, _ in wanted})}
             AND {among("kind", _OPENING_KINDS + ("reply",) * replies)}
-            AND turn <= {max(number for _, number in wanted):d} AND text <> ''
+            AND turn <= {max(number for _, number in wanted):d}
         ORDER BY seq"""
     )
     said: dict[tuple[str, int], dict[str, tuple[datetime, str]]] = defaultdict(dict)
     for session_id, number, kind, ts, text in rows:
-        if kind == "reply" or kind not in said[session_id, number]:
+        if text and (kind == "reply" or kind not in said[session_id, number]):
             said[session_id, number][kind] = ts, text
 
     def opening(session_id: str, number: int) -> tuple[datetime | None, str | None]:

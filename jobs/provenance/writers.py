@@ -2,12 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Protocol
 
 from hindlog.linking.lines import normalise, normalise_all, squeeze, weight
 
@@ -54,6 +55,13 @@ class Edit:
         return frozenset(line.strip() for line in self.added.split("\n"))
 
     @cached_property
+    def ends(self) -> list[tuple[str, str]]:
+        """Its first and last added line, each with the removed one: these may be parts of lines."""
+        added, removed = self.added.split("\n"), (self.removed or "").split("\n")
+        pairs = [(squeeze(added[end]), squeeze(removed[end])) for end in (0, -1)]
+        return [(new, old) for new, old in pairs if new and old]
+
+    @cached_property
     def _joined(self) -> tuple[str, list[int]]:
         """The added text as one normalised line, and where in it the written lines begin and end."""
         pieces = [squeeze(line) for line in self.added.split("\n")]
@@ -73,20 +81,28 @@ class Edit:
         return False
 
 
+class Evidence(Protocol):
+    edits: list[Edit]
+    """Oldest first."""
+
+    def standing(self, n: int, edit: Edit) -> Standing: ...
+
+    def former_lines(self, n: int) -> frozenset[str]: ...
+
+
 def find_writers(
     texts: Sequence[str],
     commits: Sequence[str | None],
-    edits: Sequence[Edit],
-    standing: Callable[[int, Edit], Standing],
+    evidence: Evidence,
     whole_file: Sequence[str],
 ) -> list[Edit | None]:
-    """For each line, the edit that wrote it. `edits` come oldest first; the latest fitting one wins.
+    """For each line, the edit that wrote it. The latest fitting one wins.
 
     `commits` has each line's commit. Only lines of one commit speak for each other.
     """
-    matcher = _Matcher(texts, commits, edits, standing, Counter(map(normalise, whole_file)))
+    matcher = _Matcher(texts, commits, evidence, Counter(map(normalise, whole_file)))
     writers = [
-        matcher.whole(n) or matcher.rewrapped(n) if line else None
+        matcher.whole(n) or matcher.patched(n) or matcher.rewrapped(n) if line else None
         for n, line in enumerate(matcher.lines)
     ]
     # Braces and blank lines go with the line before them, or else after, if its edit has the like.
@@ -102,17 +118,17 @@ class _Matcher:
         self,
         texts: Sequence[str],
         commits: Sequence[str | None],
-        edits: Sequence[Edit],
-        standing: Callable[[int, Edit], Standing],
+        evidence: Evidence,
         repeats: Counter[str],
     ) -> None:
         self.lines = [normalise(text) for text in texts]
-        self._texts, self._commits, self._standing = texts, commits, standing
+        self._texts, self._commits, self._standing = texts, commits, evidence.standing
+        self._former_lines = evidence.former_lines
         self._repeats = repeats
-        self._order = {edit: place for place, edit in enumerate(edits)}
+        self._order = {edit: place for place, edit in enumerate(evidence.edits)}
         self._believed: dict[str | None, list[Edit]] = {}
         self._holders = defaultdict(list)
-        for edit in edits:
+        for edit in evidence.edits:
             for line in edit.lines & self._repeats.keys():
                 self._holders[line].append(edit)
         self._filled = [n for n, line in enumerate(self.lines) if line]
@@ -129,14 +145,28 @@ class _Matcher:
 
     def rewrapped(self, n: int) -> Edit | None:
         """For a line that a formatter split off or joined, but not one that a person shortened."""
-        commit = self._commits[n]
-        if commit not in self._believed:
-            levels = ((edit, self._standing(n, edit)) for edit in self._order)
-            self._believed[commit] = [edit for edit, level in levels if level > Standing.DOUBTFUL]
         above = squeeze("".join(self._texts[max(n - CONTEXT_LINES, 0) : n]))
         below = squeeze("".join(self._texts[n + 1 : n + 1 + CONTEXT_LINES]))
-        believed = self._believed[commit]
+        believed = self._believed_for(n)
         return self._best(n, [e for e in believed if e.holds_wrapped(above, self.lines[n], below)])
+
+    def patched(self, n: int) -> Edit | None:
+        """For an edit that recorded only a part of the line: undoing it gives the former line."""
+        line, believed = self.lines[n], self._believed_for(n)
+        for place in reversed(range(len(believed))):
+            for new, old in believed[place].ends:
+                if new in line and (former := line.replace(new, old, 1)) != line:
+                    written = any(former in edit.lines for edit in believed[:place])
+                    if written or former in self._former_lines(n):
+                        return believed[place]
+        return None
+
+    def _believed_for(self, n: int) -> list[Edit]:
+        key = self._commits[n]
+        if key not in self._believed:
+            levels = ((edit, self._standing(n, edit)) for edit in self._order)
+            self._believed[key] = [edit for edit, level in levels if level > Standing.DOUBTFUL]
+        return self._believed[key]
 
     def _tells(self, n: int) -> bool:
         return weight(self.lines[n]) >= _TELLING_WEIGHT and self._repeats[self.lines[n]] == 1

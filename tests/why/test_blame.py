@@ -54,6 +54,18 @@ def test_a_persons_lines_in_a_sessions_commit_stay_unexplained(hindlog, project)
     assert "No edit in its commit's sessions holds this line" in answer["reason"]
 
 
+def test_an_edit_that_recorded_part_of_a_line_is_found(hindlog, project):
+    session = project.session("a").ask(ASK_TAX).write("tax.py", TAX)
+    session.ask("Use the reduced rate.").replace("tax.py", "standard", "reduced")
+    session.replace("README.md", "of the tests", "with tax")
+    project.write("tax.py", TAX.replace("standard", "reduced") + "print('reduced')\n")
+    project.write("README.md", "The shop with tax.\n")
+    project.commit("Add tax")
+    hindlog("sync", "--offline")
+    assert writers(hindlog, "tax.py:5-") == [(session.id, 2), (session.id, 1), None]
+    assert writers(hindlog, "README.md") == [(session.id, 2)]
+
+
 def test_a_formatter_does_not_hide_the_writer(hindlog, project):
     session = project.session("a").ask(ASK_REFUND).write("tax.py", TAX + REFUND)
     wrapped = "(\n        order.customer,\n        order.tax_cents,\n        reason,\n    )"
