@@ -75,7 +75,10 @@ def _growth(disk: Row) -> Iterator[str]:
         if archive_bytes := growth["archive_bytes_in_a_year"]:
             later += f" and the archive {human_bytes(archive_bytes)}"
         rate = f"{human_bytes(growth['content_bytes_per_day'])} a day"
-        yield note(f"At {rate} (the last {growth['basis_days']} days), in a year {later}.")
+        yield note(
+            f"At {rate} (the last {growth['basis_days']} days), in a year {later}. "
+            "The agents delete what expires, and the archive compresses."
+        )
 
 
 def _axis_bytes(size_bytes: float) -> str:

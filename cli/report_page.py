@@ -29,8 +29,9 @@ h2 { border-top: 1px solid var(--line); margin-top: 2.5rem; padding-top: 1.25rem
 .tiles dd { font-size: 1.3rem; font-weight: 600; white-space: nowrap; }
 .ranking td:first-child { overflow-wrap: anywhere; min-width: 5.5rem; width: 56%; }
 .ranking td:last-child { width: 15%; }
-.ranking details ul { font-size: .85rem; list-style: none; padding: 0; }
+.ranking details ul { font-size: .92em; list-style: none; padding: 0; }
 .ranking details li { border-left: 2px solid var(--line); margin: .4rem 0; padding-left: .6rem; }
+.ranking li .muted { display: block; }
 .ranking td summary { color: var(--muted); font-size: .82rem; }
 .calendar { border-collapse: separate; border-spacing: 3px; table-layout: fixed; width: 100%; }
 .calendar th, .calendar td { border: 0; border-radius: 6px; font-size: .78rem; padding: .3rem .45rem; }
@@ -44,6 +45,7 @@ h2 { border-top: 1px solid var(--line); margin-top: 2.5rem; padding-top: 1.25rem
   th, td { padding: .35rem .3rem; }
   .tiles dd { font-size: 1.1rem; }
   .ranking th:last-child, .ranking td:last-child { display: none; }
+  .ranking td:first-child { width: 100%; }
   .calendar { border-spacing: 2px; }
   .calendar th, .calendar td { font-size: .66rem; padding: .2rem .15rem; }
 }
@@ -167,8 +169,8 @@ def _pulls_section(report: Row) -> Iterator[str]:
         header = ["Went into", "Tokens", "Cost"]
         yield ranking("Where the work went", header, cells, _weights(outcomes))
     several = len({pull["repo"] for pull in pulls}) > 1
-    rows = ([_pull(pull, several), _merged(pull), *_amounts(pull)] for pull in pulls)
-    header = ["PR", "Merged", "Tokens", "Cost"]
+    rows = ([_pull(pull, several), *_amounts(pull)] for pull in pulls)
+    header = ["PR", "Tokens", "Cost"]
     yield ranking("Each PR, the latest first", header, rows, _weights(pulls), _PULLS_SHOWN)
 
 
@@ -180,14 +182,11 @@ def _pull(pull: Row, with_repo: bool) -> str:
         for each in pull["sessions"]
     )
     count = counted(len({each["session_id"] for each in pull["sessions"]}), "session")
-    fold = html.fold(count, f"<ul>{sessions}</ul>")
+    merged = f", merged {pull['merged_at']:%Y-%m-%d}" if pull["merged_at"] else ""
+    fold = html.fold(count + merged, f"<ul>{sessions}</ul>")
     return (
         f'{html.link(name, pull["url"])} <span dir="auto">{html.text(pull["title"])}</span>{fold}'
     )
-
-
-def _merged(pull: Row) -> str:
-    return f"{pull['merged_at']:%Y-%m-%d}" if pull["merged_at"] else ""
 
 
 def _credit(session: Row) -> str:

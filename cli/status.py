@@ -34,7 +34,7 @@ def command(
 
     Example: `hindlog status`
     """
-    report = status(archive_of(ctx))
+    report = status(archive_of(ctx), alarms_only=check and not as_json)
     if as_json:
         print_json({"ok": not report.alarms, **vars(report)})
     elif check:

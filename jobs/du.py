@@ -21,7 +21,8 @@ from hindlog.jobs.inventory import Inventory, open_catalog, take_inventory
 from hindlog.jobs.names import short_ids
 from hindlog.jobs.reclaimable import reclaimable
 from hindlog.store.archive import Archive
-from hindlog.store.errors import HindlogError, UsageError
+from hindlog.store.errors import UsageError
+from hindlog.store.titles import quick_titles
 from hindlog.store.versions import TRANSCRIPT, Version
 
 AGENT, PROJECT, MONTH, SESSION = GROUPINGS = ("agent", "project", "month", "session")
@@ -128,11 +129,11 @@ def _measure(archive: Archive, by: str, largest: int) -> tuple[DiskUse, Inventor
     sessions = [family for family in families if family.name]
     whole = (family for family in sessions if family.sessions)
     top = heapq.nlargest(largest, whole, key=lambda family: family.size_bytes)
-    short = short_ids(filter(None, inventory.tops))
-    for family in sessions:
-        family.short_id = short.get(family.name or "", family.name)
-    if inventory.versions:
-        _add_titles(archive, top)
+    named = sessions if by == SESSION else top
+    names = [family.name or "" for family in named]
+    short, titles = short_ids(filter(None, inventory.tops), names), quick_titles(archive, names)
+    for name, family in zip(names, named, strict=True):
+        family.short_id, family.title = short[name], titles.get(name)
     total = Group(None)
     for family in families:
         total.add(family)
@@ -209,19 +210,7 @@ def _grouped(families: list[Family], by: str) -> list[Group]:
 def _group_name(family: Family, by: str) -> str | None:
     if by == MONTH:
         return time.strftime("%Y-%m", time.localtime(max(family.changed_ns, 0) // 10**9))
-    return {AGENT: family.agent, PROJECT: family.project}.get(by, family.name)
-
-
-def _add_titles(archive: Archive, families: list[Family]) -> None:
-    from hindlog.jobs.filters import literal
-    from hindlog.store.query import Tables
-
-    names = ", ".join(literal(family.name or "") for family in families) or "NULL"
-    ask = f"SELECT session_id, coalesce(title, first_prompt) FROM sessions WHERE session_id IN ({names})"
-    with suppress(HindlogError), Tables(archive) as tables:  # sizes are right without tables too
-        titles = dict(tables.rows(ask))
-        for family in families:
-            family.title = titles.get(family.name)
+    return family.agent if by == AGENT else family.project if by == PROJECT else family.name
 
 
 def _archive_bytes(archive: Archive) -> dict[str, int]:

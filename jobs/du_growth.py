@@ -26,7 +26,7 @@ class _Addition(NamedTuple):
     agent: str
     at_ns: int
     size_bytes: int
-    expires: bool
+    name: str
     is_local: bool
 
 
@@ -43,7 +43,9 @@ def growth(inventory: Inventory, archive_bytes: int) -> Growth | None:
     limits = {agent: policy.days for agent, policy in expiry.policies(inventory).items()}
     kept_days = {a: YEAR_DAYS if n is None else min(n, YEAR_DAYS) for a, n in limits.items()}
     at_source = sum(
-        each.size_bytes / days * (kept_days[each.agent] if each.expires else YEAR_DAYS)
+        each.size_bytes
+        / days
+        * (kept_days[each.agent] if _expires(each.agent, each.name) else YEAR_DAYS)
         for each in recent
         if each.is_local
     )
@@ -67,14 +69,11 @@ def _additions(inventory: Inventory) -> Iterator[_Addition]:
         key = version.agent, version.slot
         if (added := version.size_bytes - sizes[key]) > 0:
             sizes[key] = version.size_bytes
-            expires = _expires(version.agent, version.name)
-            yield _Addition(
-                key[0], version.mtime_ns, added, expires, version.host == inventory.host
-            )
+            is_local = version.host == inventory.host
+            yield _Addition(version.agent, version.mtime_ns, added, version.name, is_local)
     for agent, source, state, unsaved_bytes, _ in inventory.items:
         if state == UNSAVED:
-            expires = _expires(agent, source.name)
-            yield _Addition(agent, source.mtime_ns, unsaved_bytes, expires, True)
+            yield _Addition(agent, source.mtime_ns, unsaved_bytes, source.name, True)
 
 
 def _expires(agent: str, name: str) -> bool:

@@ -26,7 +26,7 @@ from hindlog.store.catalog import Catalog
 
 SAMPLES = 600
 _RESAMPLE_AT = 0.02
-_STEP_BYTES = 1 << 16
+_STEP_BYTES = 1 << 14
 _LONGEST_LINE_BYTES = 32 << 20
 _GOLDEN = (5**0.5 - 1) / 2
 # The first bytes of PNG, JPEG, GIF and WebP. Signatures and encrypted reasoning are base64 too.
@@ -152,12 +152,13 @@ def divide(line: bytes, rules: Retention) -> Counter[str]:
     import orjson
 
     sizes: Counter[str] = Counter()
+    image_bytes = _image_bytes(line) if b"base64" in line else 0
     with suppress(ValueError, TypeError):
         record = orjson.loads(line)
         for kind, value in rules.record_parts(record) if type(record) is dict else ():
             text = orjson.dumps(value)
-            sizes[kind] += len(text) - _image_bytes(text)
-    sizes[IMAGES] += _image_bytes(line)
+            sizes[kind] += len(text) - (image_bytes and _image_bytes(text))
+    sizes[IMAGES] += image_bytes
     sizes[OTHER] += max(0, len(line) - sizes.total())
     return sizes
 

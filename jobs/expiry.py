@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class Day:
     unsaved_bytes: int = 0
 
 
+@cache
 def rules_of(agent: str) -> Retention:
     """The defaults for an agent that only a later release knows."""
     return retention_for(importer_for(agent)) if agent in MODULES else Retention()

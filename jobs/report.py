@@ -131,7 +131,8 @@ def _named_sessions(report: Row) -> list[Row]:
 
 def _add_titles(tables: Tables, sessions: list[Row]) -> list[str]:
     """Whole titles or first prompts, as a secret cut in two is not recognised. Returns the prompts."""
-    names = ", ".join(map(literal, {each["session_id"] for each in sessions})) or "NULL"
+    wanted = {each["session_id"] for each in sessions}
+    names = ", ".join(map(literal, wanted)) or "NULL"
     titles = dict(tables.rows("SELECT session_id, title FROM sessions"))
     prompts = dict(
         tables.rows(
@@ -139,7 +140,7 @@ def _add_titles(tables: Tables, sessions: list[Row]) -> list[str]:
             WHERE kind = 'prompt' AND session_id IN ({names}) GROUP BY session_id"""
         )
     )
-    short = short_ids({*titles, *(each["session_id"] for each in sessions)})
+    short = short_ids({*titles, *wanted}, wanted)
     for each in sessions:
         name = each["session_id"]
         each["short_id"], each["title"] = short[name], titles.get(name) or prompts.get(name)

@@ -85,8 +85,11 @@ class Status:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def status(archive: Archive) -> Status:
-    """Works before the first run and during any other. It changes nothing."""
+def status(archive: Archive, *, alarms_only: bool = False) -> Status:
+    """Works before the first run and during any other. It changes nothing.
+
+    `alarms_only` spares opening the tables, which only warnings need.
+    """
     with open_catalog(archive) as catalog:
         inventory = take_inventory(catalog, survey((), archive.path))
         hidden = unconfirmed(catalog, inventory.host)
@@ -123,7 +126,7 @@ def status(archive: Archive) -> Status:
         text = f"Cannot read {first.path}: {first.detail}{others}. What is there is not saved."
         report.alarms.append(Finding("unreadable", text))
     report.warnings += warnings
-    if inventory.versions:
+    if inventory.versions and not alarms_only:
         _ask_tables(archive, report)
     report.warnings += _warnings(report, inventory)
     return report

@@ -190,7 +190,7 @@ def test_the_page_in_a_browser(hindlog, home, tmp_path):
         for width, dark in ((PHONE, True), (DESKTOP, False)):
             seen = browser.open(tmp_path / "report.html", width=width, dark=dark)
             assert "reviewer, proven" not in seen.text
-            seen.page.get_by_text("2 sessions", exact=True).click()
+            seen.page.get_by_text("2 sessions, merged 2026-03-01").click()
             seen.check()
             assert "reviewer, proven" in seen.text and "<script>alert(1)</script>" in seen.text
             assert seen.count("a[href^=javascript]") == 0

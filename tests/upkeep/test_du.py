@@ -53,6 +53,20 @@ def test_the_largest_sessions_include_their_subagents(hindlog, home):
     assert largest["title"][:20] in hindlog("du").out
 
 
+def test_titles_are_those_of_the_sessions_table_and_need_no_duckdb(hindlog, home):
+    for name in AGENTS:
+        copy_fixture(name, home)
+    hindlog("archive")
+    result = hindlog.process(
+        "du", "--by", "session", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    titles = {group["name"]: group["title"] for group in result.json()["groups"] if group["name"]}
+    ask = "SELECT session_id, coalesce(title, first_prompt) FROM sessions"
+    wanted = dict(hindlog.rows(f"{ask} WHERE parent_session_id IS NULL"))
+    assert len(wanted) > 10 and titles.items() >= wanted.items()
+    assert "hindlog" in result.err and "duckdb" not in result.err and "pyarrow" not in result.err
+
+
 def test_only_what_a_push_holds_is_safe_to_free(hindlog, home, monkeypatch):
     monkeypatch.setattr(archive_job, "_FRESH_NS", 0)
     paths = [transcripts.write(home, name, range(2)) for name in (ONE, TWO)]

@@ -302,3 +302,18 @@ def test_an_archive_in_a_synced_folder_or_a_repository_is_warned_of(home, folder
     hindlog = Hindlog(home / folder / "archive")
     hindlog("archive")
     assert kinds(hindlog) == ["exposed"] * warned
+
+
+def test_status_follows_push_and_forget(hindlog, home, tmp_path, age):
+    copy_fixture("claude-code", home)
+    for path in home.rglob("*"):
+        age(path, 40)
+    hindlog("archive")
+    hindlog("push", tmp_path / "backup")
+    assert f"everything is also at {tmp_path / 'backup'}" in hindlog("status").out
+    before = agent(hindlog)["saved_sessions"]
+    hindlog("forget", "a1c0ffee", "--with-forks", "--yes")
+    found = agent(hindlog)
+    assert found["saved_sessions"] < before and found["left_out_files"]
+    assert (found["unsaved_files"], found["without_transcript"]) == (0, [])
+    hindlog("status", "--check")
