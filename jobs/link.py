@@ -115,7 +115,8 @@ def add_given_links(archive: Archive, repo_dir: Path, links: Iterable[Mapping[st
     author), `confidence` (likely), `method` (given), `evidence`, `lines_matched`, `lines_total`,
     `first_turn`, `last_turn`, and `calls`: a list of (call_session_id, call_id, lines_matched).
     Malformed ones and those of forgotten sessions are passed over. For its session and target, a
-    given link takes the place of what the matcher finds. The repository is linked as by `link`.
+    given link yields only to one as sure that the matcher finds in a lossless transcript.
+    The repository is then linked, as by `link`.
     """
     from hindlog.jobs.link_given import record_given
 

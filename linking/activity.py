@@ -97,3 +97,5 @@ class Session(NamedTuple):
     commit: str | None
     started_at: float | None
     activity: Activity
+    redacted: bool
+    """Only a redacted copy is archived, which may lack turns."""

@@ -29,7 +29,8 @@ class Clone(NamedTuple):
 
     @classmethod
     def read(cls, git: Git) -> "Clone":
-        settings = git.text("config", "--local", "--includes", "-z", "--list")
+        has_settings = (git.location.common_dir / "config").exists()
+        settings = git.text("config", "--local", "--includes", "-z", "--list", check=has_settings)
         config = dict(entry.partition("\n")[::2] for entry in settings.split("\0"))
         urls = {
             key[7:-4]: url for key, url in config.items() if re.fullmatch(r"remote\..+\.url", key)
@@ -70,7 +71,7 @@ class Clone(NamedTuple):
 
     def fetched_at(self) -> float | None:
         """When the remote-tracking refs were last brought up to date; None if there are none."""
-        if not any(self.remotes.values()) or not any("refs/remotes/" in name for name in self.refs):
+        if not self.remotes or not any("refs/remotes/" in name for name in self.refs):
             return None
         common = self.git.location.common_dir
         marks = [common / "FETCH_HEAD", *common.glob("worktrees/*/FETCH_HEAD")]

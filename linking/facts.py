@@ -10,10 +10,11 @@ from hindlog.store.errors import Damaged
 from hindlog.store.segments import Record
 
 Key = tuple[Any, ...]
+_Fields = dict[str, tuple[type, ...]]
 
 _TEXT, _INT, _LIST = (str,), (int,), (list,)
 _MAYBE_TEXT, _MAYBE_INT = (str, type(None)), (int, type(None))
-_LINK = {
+_LINK: _Fields = {
     "confidence": _TEXT,
     "method": _TEXT,
     "evidence": _TEXT,
@@ -21,9 +22,9 @@ _LINK = {
     "lines_total": _MAYBE_INT,
     "calls": _LIST,
 }
-_SESSION = {"repo": _TEXT, "session_id": _TEXT}
+_SESSION: _Fields = {"repo": _TEXT, "session_id": _TEXT}
 # For each type: the fields that say what a record is about, and those that say something of it.
-_SHAPES: dict[str, tuple[dict[str, tuple[type, ...]], dict[str, tuple[type, ...]]]] = {
+_SHAPES: dict[str, tuple[_Fields, _Fields]] = {
     "linked": ({}, {}),
     "clone": (
         {"repo": _TEXT, "path": _TEXT},
@@ -122,7 +123,7 @@ class Facts:
         self._known: dict[str, dict[Key, Record]] = defaultdict(dict)
         self._names: dict[str, str] = {}
         self.damage: list[str] = []
-        records = []
+        records: list[Record] = []
         for segment in archive.facts.segments():
             try:
                 records += filter(is_sound, archive.facts.read(segment))

@@ -115,7 +115,7 @@ class Known:
             repo = self.repo(record["repo"])
             repo.place(record["session_id"], GIVEN, [])
             if record["sha"]:
-                repo.commit_links[record["sha"]][record["session_id"]] = Link.of(record)
+                self.give(repo.commit_links[record["sha"]], record)
         for repo in self.repos.values():
             repo.original = originals(repo.commits.values())
             _add_copies(repo)
@@ -123,6 +123,13 @@ class Known:
     def repo(self, name: str) -> Repo:
         name = self.facts.name_of(name)
         return self.repos.get(name) or self.repos.setdefault(name, Repo(name))
+
+    def give(self, links: dict[str, Link], record: Record) -> None:
+        """A given link yields only to one as sure that was found in the whole transcript."""
+        session, found = self.sessions.get(record["session_id"]), links.get(record["session_id"])
+        as_sure = found and found.confidence in ("proven", record["confidence"])
+        if not (as_sure and session and not session.redacted):
+            links[record["session_id"]] = Link.of(record)
 
     def _commit(self, record: Record) -> None:
         commits, sha = self.repo(record["repo"]).commits, record["sha"]

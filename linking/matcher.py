@@ -14,6 +14,7 @@ from hindlog.linking import paths
 from hindlog.linking.activity import FILE, REPORT, SCRIPT
 from hindlog.linking.history import Ancestry, Commit, History
 from hindlog.linking.lines import total_weight
+from hindlog.linking.partial import partial_matches
 from hindlog.linking.sessions import REACH_SECONDS
 from hindlog.linking.timelines import Lines, Patch, Timelines, Written
 
@@ -22,8 +23,6 @@ SLACK_SECONDS = 5
 DAY_SECONDS = 86_400
 _FITS = 0.5
 """An edit fits a commit that holds this much of it. One that does not may match by chance."""
-_MIN_PART_BYTES = 10
-_MAX_SEARCH = 50_000_000
 _MAX_PENDING = 60
 
 
@@ -193,24 +192,13 @@ class Matcher:
         return found
 
     def _claim_rewrapped(self, file: str, patch: Patch, claims: list[_Claim]) -> None:
-        """Lines that a formatter split or joined, or that a script or a part of a line holds."""
         left = patch.lines.difference(*(claim.lines for claim in claims if claim.fits))
-        wanted = [line for line in left if len(line) >= _MIN_PART_BYTES and line[0] != 32]
-        for edit, top in self._pending.get(file, ()) if wanted else ():
-            if len(wanted) * (len(edit.text) + len(patch.text)) > _MAX_SEARCH:
-                continue
-            hit = {line for line in wanted if line in edit.text}
-            parts = [p for p in edit.lines - patch.lines if len(p) >= _MIN_PART_BYTES]
-            parts = [part for part in parts if part[0] != 32 and part in patch.text]
-            if parts and len(parts) * len(wanted) < _MAX_SEARCH // 100:
-                # A line is theirs if they wrote most of it.
-                hit.update(w for w in wanted if 2 * sum(len(p) for p in parts if p in w) >= len(w))
-            if hit := hit - edit.lines:
-                kept = total_weight(parts) + total_weight(patch.lines & edit.lines)
+        for edit, top in self._pending.get(file, ()) if left else ():
+            hit, kept = partial_matches(edit, patch, left)
+            if hit:
+                kept += total_weight(patch.lines & edit.lines)
                 fits = kept >= _FITS * total_weight(edit.lines)
-                self._claims.append(
-                    _Claim(edit, top, file, frozenset(hit), frozenset(), fits, True)
-                )
+                self._claims.append(_Claim(edit, top, file, hit, frozenset(), fits, True))
 
     def _claim_renamed(self, file: str, patch: Patch) -> None:
         """A new file may have been given another name between its writing and its first commit."""

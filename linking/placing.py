@@ -156,7 +156,7 @@ class Places:
                 nested = any(paths.is_within(finding.top, top) for top in place.directories)
                 if not nested or (finding.top in parents and finding.weight):
                     self._add_top(session, repo, place.placed_by, finding.top)
-            elif branches.intersection([session.branch, *session.activity.branches]):
+            elif not branches.isdisjoint([session.branch, *session.activity.branches]):
                 self._add_top(session, repo, BRANCH, finding.top)
             elif finding.top in parents:
                 self._add_top(session, repo, PARENT_FOLDER, finding.top)
@@ -184,7 +184,7 @@ class Places:
             top = "" if self.of(session.session_id) else session.cwd or ""
             while top.count("/") > 1 and (session.host, top) not in repos:
                 top = posixpath.dirname(top) if "worktree" not in top else ""
-            if len(found := repos.get((session.host, top), ())) == 1:
+            if len(found := repos.get((session.host, top), set())) == 1:
                 [repo] = found
                 if not self.is_elsewhere(session.session_id, repo, top, names.get(repo, {repo})):
                     self.add(session.session_id, repo, NEIGHBOUR, [top])

@@ -26,9 +26,7 @@ def link_authors(known: Known) -> None:
     for record in known.given:
         if record["number"]:
             repo = known.repo(record["repo"])
-            repo.pull_links[repo.pull(record["number"]).number][record["session_id"]] = Link.of(
-                record
-            )
+            known.give(repo.pull_links[repo.pull(record["number"]).number], record)
 
 
 def _from_commits(repo: Repo, pull: Pull) -> None:
@@ -87,10 +85,10 @@ def _joined(links: list[Link], commits: int, squash: Link | None) -> Link:
         evidence += f", and wrote {matched:,} of {counted(total, 'line')} added there" * bool(
             matched
         )
-    counts = (
-        (matched, total) if any(link.lines_total is not None for link in links) else (None, None)
-    )
-    return Link(AUTHOR, best.confidence, evidence, best.method, *counts, calls | own, best.turns)
+    joined = best._replace(evidence=evidence, calls=calls | own)
+    if all(link.lines_total is None for link in links):
+        return joined
+    return joined._replace(lines_matched=matched, lines_total=total)
 
 
 def _rank(method: str) -> int:

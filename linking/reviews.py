@@ -117,7 +117,7 @@ class _Finder:
         made = [each.call for each in activity.commit_calls] + [m.call for m in activity.mentions]
         calls = [call for call in made if (call.caller, call.call_id) in link.calls]
         if not pull.head_ref:
-            for branch in {call.branch for call in calls if call.branch} or {session.branch}:
+            for branch in {call.branch or session.branch for call in calls} or {session.branch}:
                 self._by_branch[branch].add(pull.number)
         for directory in {call.cwd for call in calls if call.cwd} or {session.cwd or ""}:
             self._by_tree[session.host, directory].add(pull.number)

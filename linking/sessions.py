@@ -17,7 +17,7 @@ REACH_SECONDS = 60 * 86_400
 """How long before a commit an edit may have been made: a PR can stay open for weeks."""
 
 _COLUMNS = ["session_id", "root_session_id", "host", "cwd", "git_branch", "git_remote"]
-_COLUMNS += ["git_commit", "started_at"]
+_COLUMNS += ["git_commit", "started_at", "redacted"]
 
 
 def load_sessions(
@@ -64,6 +64,7 @@ def load_sessions(
                 row["git_commit"],
                 starts[row["session_id"]],
                 Activity.unpack(packed[root]) if root in packed else Activity(),
+                bool(row["redacted"]),
             )
     return sessions
 
