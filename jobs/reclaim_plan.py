@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hindlog.importers.base import Identity, Importer, Source
 from hindlog.importers.sources import open_source
 from hindlog.jobs import reclaim_files
+from hindlog.jobs.admission import barred_names
 from hindlog.jobs.copies import second_copies
 from hindlog.jobs.discover import Root, Survey
 from hindlog.jobs.in_use import InUse
@@ -23,7 +24,7 @@ from hindlog.store.versions import TRANSCRIPT, Version
 
 RECENT, NOT_ARCHIVED, NO_SECOND_COPY = "recent", "not_archived", "no_second_copy"
 IN_USE, NEEDED_BY_FORK, LINKED = "in_use", "needed_by_fork", "linked"
-CHANGED, DAMAGED, FAILED = "changed", "damaged", "failed"
+CHANGED, DAMAGED, FAILED, KEPT_OUT = "changed", "damaged", "failed", "kept_out"
 
 
 class Member(NamedTuple):
@@ -85,9 +86,11 @@ def choose(
     old = [each for each in candidates if not each.reason]
     if not old:
         return candidates
-    in_use = InUse(found.roots)
+    in_use, barred = InUse(found.roots), barred_names(catalog)
     for number, each in enumerate(old, 1):
         _judge(catalog, each, found, pushed)
+        if each.reason == NOT_ARCHIVED and each.session_id in barred:
+            each.keep(KEPT_OUT)
         if not each.reason and in_use.holds(each.session_id, each.paths()):
             each.keep(IN_USE)
         progress("Comparing", number, len(old))

@@ -375,6 +375,22 @@ def test_destinations_are_named_and_other_caches_cleared(hindlog, home):
     assert remaining(erase(hindlog, A), "destination") == ["s3://bucket/archive"]
 
 
+def test_a_push_takes_the_erasure_along(hindlog, home, tmp_path, monkeypatch):
+    monkeypatch.setattr(compaction, "_MIN_TAILS", 1)
+    kept = s.history(home, B, "stays")
+    hindlog("sync")
+    s.secret_session(home)
+    hindlog("sync")
+    hindlog("push", tmp_path / "copy")
+    erase(hindlog, A)
+    hindlog("push", tmp_path / "copy")
+    assert s.holders_of(tmp_path / "copy", PHRASE) == []
+    Hindlog(tmp_path / "copy")("verify")
+    assert s.restored(Hindlog(tmp_path / "copy"), tmp_path / "new") == {
+        ".claude/history.jsonl": kept
+    }
+
+
 def test_nothing_is_erased_while_the_journal_is_damaged(hindlog, home):
     s.secret_session(home)
     hindlog("sync")

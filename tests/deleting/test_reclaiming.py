@@ -124,6 +124,13 @@ def test_a_session_stays_whole_if_one_file_is_recent_or_unsaved(hindlog, home):
     assert t.files_under(home) == before
 
 
+def test_a_forgotten_session_is_not_reclaimed(hindlog, home):
+    path = old_session(home)
+    hindlog("sync")
+    hindlog("forget", A, "--yes")
+    assert reasons(hindlog(*GO).json()) == {A: "kept_out"} and path.exists()
+
+
 @pytest.mark.parametrize("harm", ["flipped", "missing", "swapped"])
 def test_a_damaged_archive_costs_no_source(hindlog, home, harm):
     path = old_session(home)
