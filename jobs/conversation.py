@@ -134,5 +134,5 @@ def title_of(session: Mapping[str, Any]) -> str:
     opening = _PLAN_OPENING.match(text)
     title = " ".join((opening[1] or text[opening.end() :] if opening else text).split())
     if len(title) > _TITLE_CHARS:
-        return re.sub(r" \S{0,20}$", "", title[:_TITLE_CHARS]) + "…"
+        return title[: max(title.rfind(" ", 0, _TITLE_CHARS), _TITLE_CHARS - 20)] + "…"
     return title

@@ -1,7 +1,9 @@
 """Naming a session by any unique prefix or suffix of its id."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 
 from hindlog.store.errors import UnknownSession
 
@@ -42,22 +44,22 @@ def _listing(session_ids: list[str]) -> str:
 def short_ids(session_ids: Iterable[str], wanted: Iterable[str] | None = None) -> dict[str, str]:
     """For each id, or each `wanted` one, a short name that `resolve_session` takes back to it."""
     forward = sorted(set(session_ids))
-    backward = sorted(session_id[::-1] for session_id in forward)
+    backward = sorted([session_id[::-1] for session_id in forward])
+    taken = Counter([s[:_SHORTEST] for s in forward] + [s[-_SHORTEST:] for s in forward])
 
-    def names_only(name: str, session_id: str) -> bool:
-        # A leading dash would make it an option.
-        return (
-            name[0] not in "-/"
-            and all(
-                s.startswith(f"{session_id}/") or s == session_id for s in _begin(forward, name)
-            )
-            and all(s[::-1] == session_id for s in _begin(backward, name[::-1]))
-        )
+    def shorten(session_id: str) -> str:
+        for name in _candidates(session_id):
+            if name[0] in "-/":  # it would read as an option or a path
+                continue
+            if len(name) == _SHORTEST and taken[name] == 1:
+                return name
+            starting = (s for s in _begin(forward, name) if not s.startswith(f"{session_id}/"))
+            ending = (s[::-1] for s in _begin(backward, name[::-1]))
+            if all(other == session_id for other in chain(starting, ending)):
+                return name
+        return session_id
 
-    return {
-        each: next((name for name in _candidates(each) if names_only(name, each)), each)
-        for each in (forward if wanted is None else wanted)
-    }
+    return {each: shorten(each) for each in (forward if wanted is None else wanted)}
 
 
 def _begin(ordered: list[str], start: str) -> Iterator[str]:
