@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from hindlog.jobs.chosen_versions import choose_all, find_session, find_version
+from hindlog.jobs.families import lossless_first
 from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
 from hindlog.store.errors import HindlogError
@@ -21,7 +22,7 @@ def raw_transcript(
         if version:
             chosen = [find_version(versions, version)]
         else:
-            transcripts = [v for v in versions if v.role == TRANSCRIPT]
+            transcripts = [v for v in lossless_first(versions) if v.role == TRANSCRIPT]
             own = [v for v in transcripts if v.session_id == session_id]
             if not own and (own := [v for v in transcripts if v.session_id == family]):
                 note(f"{session_id} is recorded inside the transcript of {family}.")

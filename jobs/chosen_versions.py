@@ -6,7 +6,7 @@ from hindlog.importers.registry import importer_for
 from hindlog.jobs.families import by_slot, distinct
 from hindlog.jobs.names import resolve_session
 from hindlog.store.catalog import Catalog, Holding
-from hindlog.store.errors import UnknownSession
+from hindlog.store.errors import Damaged, UnknownSession
 from hindlog.store.versions import TRANSCRIPT, Version
 
 
@@ -71,9 +71,15 @@ def choose(catalog: Catalog, slot: list[Version]) -> Choice:
     if [head.sha256 for head in heads] == [newest.sha256]:
         return Choice(newest, [])
     importer = importer_for(newest.importer or newest.agent)
-    records = {v.sha256: importer.record_ids(catalog.archived(v)) for v in {newest, *heads}}
-    fuller = [v for v in heads if records[v.sha256] > records[newest.sha256]]
+    records = {newest.sha256: importer.record_ids(catalog.archived(newest))}
     chosen, notes = newest, []
+    for version in (head for head in heads if head.sha256 != newest.sha256):
+        try:
+            records[version.sha256] = importer.record_ids(catalog.archived(version))
+        except Damaged as error:
+            notes.append(f"Version {version.sha256[:12]} was left out. {error}")
+    heads = [head for head in heads if head.sha256 in records]
+    fuller = [v for v in heads if records[v.sha256] > records[newest.sha256]]
     if fuller:
         best = max(fuller, key=lambda version: len(records[version.sha256]))
         chosen = best._replace(name=newest.name)

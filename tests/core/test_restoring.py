@@ -91,6 +91,19 @@ def test_a_damaged_object_is_never_restored(hindlog, home):
     assert "damaged" in hindlog("rebuild", code=3).err
 
 
+@pytest.mark.parametrize("missing", [False, True])
+def test_damage_to_an_older_version_does_not_hold_back_the_newest(hindlog, home, missing):
+    t.write(home, A, [0, 1])
+    hindlog("archive")
+    [older] = hindlog.archive.glob("objects/*/*")
+    newest = t.write(home, A, [2]).read_bytes()
+    hindlog("archive")
+    older.unlink() if missing else older.write_bytes(b"ruined")
+    result = hindlog("cat", A)
+    assert result.raw == newest
+    assert "was left out" in result.err
+
+
 @pytest.mark.parametrize(
     "name", ["../../escaped", "projects/../../escaped", "/escaped", "settings.json", "hooks/run.sh"]
 )
