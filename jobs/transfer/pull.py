@@ -212,7 +212,7 @@ class _Pull:
         ]
         lines = list(checks.lines_of(due))
         results = self._folder.each(lambda line: checks.false_recipes(self._incoming, line), lines)
-        false = set()
+        false: set[tuple[object, ...]] = set()
         for number, found in enumerate(results, 1):
             false.update(map(_recipe, found))
             self._progress("Checking", number, len(lines))

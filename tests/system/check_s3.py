@@ -12,6 +12,8 @@ from support import Hindlog, copy_fixture
 
 
 def start(machine, *args):
+    # A shell makes background jobs ignore Ctrl-C, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(machine.argv(*args, "--quiet"), env=os.environ | machine.env)
 
 
@@ -41,12 +43,11 @@ def test_two_homes_push_at_once_and_a_third_restores_every_byte(
     assert third.sessions() == laptop.sessions() | desktop.sessions()
     versions = "SELECT host, path, sha256 FROM files"
     assert set(third.rows(versions)) == {*laptop.rows(versions), *desktop.rows(versions)}
-    third(
-        "restore", *third.column("FROM sessions SELECT root_session_id WHERE agent != 'opencode'")
-    )
+    as_files = "FROM files WHERE session_id NOT NULL AND agent != 'opencode'"
+    third("restore", *third.column(f"SELECT DISTINCT session_id {as_files}"))
     expected = transcripts.files_under(laptop.home) | transcripts.files_under(desktop.home)
     restored = transcripts.files_under(third.home)
-    owned = third.column("FROM files SELECT name WHERE session_id NOT NULL AND agent != 'opencode'")
+    owned = third.column(f"SELECT name {as_files}")
     for name in owned:
         [path] = [path for path in expected if path.endswith(f"/{name}")]
         assert restored[path] == expected[path]

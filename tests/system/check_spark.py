@@ -13,7 +13,7 @@ from hindlog.store import schema
 from hindlog.store.views import described
 
 MEASURES = {
-    schema.TEXT: ("count(DISTINCT {})", "sum(length({}))"),
+    schema.TEXT: ("sum(length({}))", "sum(ascii(right({}, 1)))"),
     schema.INT: ("max({})", "sum({} % 1000000007)"),
     schema.REAL: ("sum({})",),
     schema.BOOL: ("count(CASE WHEN {} THEN 1 END)",),

@@ -77,24 +77,31 @@ def server(tools, tmp_path_factory):
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     options = {
-        "dir": folder,
+        "dir": "/tmp",
         **dict.fromkeys(("ip", "ip.bind", "s3.ip.bind", "metricsIp"), LOOPBACK),
         "master.telemetry": "false",
         "master.telemetry.url": f"http://{LOOPBACK}:1",
         "master.peers": "none",
         "master.volumeSizeLimitMB": 256,
         "volume.max": 32,
-        "filer.localSocket": folder / "filer.sock",
         "s3": "true",
         "s3.port": S3_PORT,
         "s3.port.iceberg": 0,
-        "s3.localSocket": folder / "s3.sock",
-        "s3.config": folder / "s3.json",
+        "s3.config": "/tmp/s3.json",
     }
-    command = [tools / "programs/bin/weed", "server", *(f"-{k}={v}" for k, v in options.items())]
+    # Its parts also talk through sockets with fixed names in /tmp, which a network namespace does
+    # not separate from another SeaweedFS on this machine. So its folder becomes its /tmp.
+    script = 'mount --bind "$0" /tmp && exec ./weed server "$@"'
+    flags = [f"-{name}={value}" for name, value in options.items()]
+    env = {"PATH": os.environ["PATH"], "HOME": "/tmp", "AWS_EC2_METADATA_DISABLED": "true"}
     with (folder / "log").open("wb") as log:
-        env = {"HOME": str(folder), "TMPDIR": str(folder), "AWS_EC2_METADATA_DISABLED": "true"}
-        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+        process = subprocess.Popen(
+            ["unshare", "--mount", "sh", "-c", script, folder, *flags],
+            cwd=tools / "programs/bin",
+            env=env,
+            stdout=log,
+            stderr=log,
+        )
     try:
         deadline = time.monotonic() + 120
         while not _is_ready(s3):
@@ -143,6 +150,7 @@ def spark(tools, tmp_path):
             "SPARK_LOCAL_HOSTNAME": LOOPBACK,
             "SPARK_LOCAL_DIRS": str(tmp_path),
             "AWS_EC2_METADATA_DISABLED": "true",
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
             "TZ": "UTC",
         }
         done = subprocess.run(

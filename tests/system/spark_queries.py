@@ -12,6 +12,9 @@ spark = (
     .config("spark.driver.bindAddress", "127.0.0.1")
     .config("spark.ui.enabled", "false")
     .config("spark.sql.shuffle.partitions", "2")
+    # On so few rows, compiling and re-planning take far longer than the queries.
+    .config("spark.sql.codegen.wholeStage", "false")
+    .config("spark.sql.adaptive.enabled", "false")
     .getOrCreate()
 )
 for statement in task["statements"].split(";")[:-1]:
