@@ -135,6 +135,8 @@ def blame(
         sessions = read_sessions(tables, linked | {x.session_id for x in lines if x.session_id})
         counts = Counter((sessions[x.session_id], x.turn) for x in lines if x.session_id and x.turn)
         said = read_turns(tables, counts)
+        if redactor:
+            redactor.learn_sessions(tables, list(sessions))
     commits = [
         BlamedCommit(
             *commit,

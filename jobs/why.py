@@ -59,7 +59,11 @@ def why(
             answer = _commit(tables, found.repo, found.sha, replies) or _unseen(
                 tables, found.repo, read_commit(found.location, found.sha)
             )
-    answer = redactor.data(answer) if redactor else answer
+        if redactor:
+            # A bare key in a prompt may be recognisable only from elsewhere in its session.
+            named = (*answer.sessions, *answer.near_misses)
+            redactor.learn_sessions(tables, [each.session_id for each in named])
+            answer = redactor.data(answer)
     links = [
         link._replace(turns=[turn.cut(prompt_chars) for turn in link.turns])
         for link in answer.sessions

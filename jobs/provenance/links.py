@@ -134,8 +134,9 @@ def why_unlinked(
     )
     if authors and all(only_merges for _, _, only_merges in authors):
         return "It only merges other commits. Ask about one of those."
-    if authors and not any(links for _, links, _ in authors):
-        names = " or ".join(str(name) for name, _, _ in authors[:3])
+    # The forge does not say who wrote a commit that no clone has.
+    names = " or ".join([name for name, _, _ in authors if name][:3])
+    if names and not any(links for name, links, _ in authors if name):
         return (
             f"No commit by {names} is linked to a session. It was written by hand, or with an "
             "agent whose transcripts are not in this archive."

@@ -105,11 +105,14 @@ def find_writers(
         matcher.whole(n) or matcher.patched(n) or matcher.rewrapped(n) if line else None
         for n, line in enumerate(matcher.lines)
     ]
-    # Braces and blank lines go with the line before them, or else after, if its edit has the like.
+    # A brace closes the line before it. A blank line came with the later of the edits around it.
+    place = {edit: n for n, edit in enumerate(evidence.edits)}
     for n, line in enumerate(matcher.lines):
         if not line:
             sides = (writers[m] for m in matcher.beside(n, 1))
-            writers[n] = next((e for e in sides if e and texts[n].strip() in e.bare_lines), None)
+            fitting = [edit for edit in sides if edit and texts[n].strip() in edit.bare_lines]
+            if fitting:
+                writers[n] = fitting[0] if texts[n].strip() else max(fitting, key=place.__getitem__)
     return writers
 
 

@@ -26,7 +26,14 @@ def builders(home, forge):
     project.git("branch", "-q", "-D", "tax")
     project.prune()
     landed = project.git("rev-parse", "HEAD")
-    forge.add(7, int(project.now.timestamp()), commits, merge_sha=landed, title="Add sales tax")
+    forge.add(
+        7,
+        int(project.now.timestamp()),
+        commits,
+        ["abcd" * 10],
+        merge_sha=landed,
+        title="Add sales tax",
+    )
     return sorted([first.id, second.id])
 
 
@@ -48,8 +55,8 @@ def test_a_rebase_merged_pull_is_linked_and_stays_so(hindlog, forge, builders):
     landed = hindlog.value("SELECT merge_sha FROM pull_requests")
     answer = hindlog("why", landed, "--json").json()
     assert (len(answer["sessions"]), answer["pull_request"]["number"]) == (1, 7)
-    pruned = forge.pulls[7][1]["headRefOid"]
-    assert hindlog("why", pruned, "--json").json()["pull_request"]["number"] == 7
+    for gone in (forge.pulls[7][1]["headRefOid"], "abcdabcd"):
+        assert hindlog("why", gone, "--json").json()["pull_request"]["number"] == 7
 
 
 def test_a_failure_exits_3_with_local_links_made_and_the_next_run_goes_on(hindlog, forge, builders):

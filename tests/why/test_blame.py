@@ -24,7 +24,7 @@ def test_lines_are_traced_through_a_squash_and_a_later_rename(hindlog, project):
         (squash, builder.id, "tax.py")
     }
     # Lines 3 and 11 are both `return None`.
-    assert [line["turn"] for line in answer["lines"] if line["text"]] == [1] * 5 + [2] * 4
+    assert [line["turn"] for line in answer["lines"]] == [1] * 6 + [2] * 7
     assert [turn["prompt"] for turn in answer["turns"]] == [ASK_TAX, ASK_REFUND]
     assert [(c["number"], c["session_ids"]) for c in answer["commits"]] == [(12, [builder.id])]
     text = hindlog("blame", "vat.py:11-13").out
@@ -77,6 +77,27 @@ def test_a_formatter_does_not_hide_the_writer(hindlog, project):
     project.commit("Use tabs", author="Other")
     hindlog("sync", "--offline")
     assert writers(hindlog, "tax.py:1-14") == [(session.id, 1)] * 14
+
+
+def test_ignored_revisions_are_looked_through_and_a_broken_list_is_passed_over(hindlog, project):
+    session = project.session("a").ask(ASK_TAX).write("tax.py", TAX)
+    project.commit("Add tax")
+    project.write("tax.py", TAX.replace("country):", "country,):"))
+    formatted = project.commit("Format", author="Other")
+    hindlog("sync", "--offline")
+    for listed, writer in ((formatted, (session.id, 1)), ("not a hash", None)):
+        project.write(".git-blame-ignore-revs", f"{listed}\n")
+        assert writers(hindlog, "tax.py:1") == [writer]
+
+
+def test_uncommitted_lines_carried_over_from_another_worktree(hindlog, project, tmp_path):
+    main, tree = project.top, tmp_path.resolve() / "tree"
+    project.git("worktree", "add", "-q", str(tree))
+    project.top = tree
+    session = project.session("a").ask(ASK_TAX).write("tax.py", TAX)
+    hindlog("sync", "--offline")
+    shutil.copy(project.top / "tax.py", main)
+    assert writers(hindlog, "tax.py") == [(session.id, 1)] * 6
 
 
 def test_the_last_writer_before_the_commit_wins(hindlog, project):
