@@ -61,7 +61,7 @@ def why(
             )
         if redactor:
             # A bare key in a prompt may be recognisable only from elsewhere in its session.
-            named = (*answer.sessions, *answer.near_misses)
+            named: list[Link | NearMiss] = [*answer.sessions, *answer.near_misses]
             redactor.learn_sessions(tables, [each.session_id for each in named])
             answer = redactor.data(answer)
     links = [
