@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
+from hindlog.jobs.collecting import rare_collection
 from hindlog.jobs.exclusions import Projects
 from hindlog.jobs.link_state import MAKER, LinkReport, State, tables_token
 from hindlog.jobs.progress import Progress
@@ -32,7 +33,7 @@ T = TypeVar("T")
 def _with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
     """If the cache proves corrupt, do the work again with a new one."""
     try:
-        with index.opened(archive) as db:
+        with index.opened(archive) as db, rare_collection():
             return work(db)
     except sqlite3.DatabaseError as error:
         if not indexes.is_corrupt(error):

@@ -110,7 +110,7 @@ def _fitting(each: CommitCall, near: list[Commit]) -> Iterator[tuple[Commit, str
     if each.second_hand:
         hashes = tuple(re.findall(r"\b[0-9a-f]{7,64}\b", each.words)) if fitting else ()
         for commit in fitting:
-            named = is_telling(commit.subject) and _bare(commit.subject) in words
+            named = _is_named(commit.subject, each.words.replace("`", '"'), words)
             if named or commit.sha.startswith(hashes):
                 yield commit, REPORT, 0
     elif words and len(each.printed) < each.words.count("commit"):

@@ -18,6 +18,7 @@ _RAW = re.compile(
 _BLOBS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
 _ADDED, _REMOVED = re.compile(rb"\n\+(.{3,})"), re.compile(rb"\n-(.{3,})")
 _COMMIT_LINE = re.compile(rb"\n([0-9a-f]{40,64})(?=\n)")
+_NEXT_FILE = b"\ndiff --git "
 _MAX_LINES = 20_000
 """Of one file in one commit. More were made by a program, and these tell as much as all."""
 _MAX_FILES = 5000
@@ -131,8 +132,11 @@ class Diffs:
 
 def _sections(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """One file's diff at a time, each with the hashes of the commits that begin after it."""
-    rest = b"\n"
+    rest = bytearray(b"\n")
     for piece in pieces:
-        *whole, rest = (rest + piece).split(b"\ndiff --git ")
-        yield from whole
-    yield rest
+        rest += piece
+        if rest.find(_NEXT_FILE, max(0, len(rest) - len(piece) - len(_NEXT_FILE))) >= 0:
+            *whole, last = bytes(rest).split(_NEXT_FILE)
+            rest = bytearray(last)
+            yield from whole
+    yield bytes(rest)

@@ -11,8 +11,6 @@ from hindlog.linking import paths
 from hindlog.linking.activity import Session
 from hindlog.linking.git import Location, location_at
 
-_MAX_SIBLINGS = 500
-
 
 class Whereabouts(NamedTuple):
     inside: dict[Location, set[str]]
@@ -30,7 +28,6 @@ class Finder:
         self._excluded = [paths.portable(folder) for folder in excluded]
         self._holders: dict[str, tuple[str, Location] | None] = {}
         self._exists: dict[str, bool] = {}
-        self._siblings: dict[str, list[str]] = {}
 
     def whereabouts(self, session: Session) -> Whereabouts:
         found = Whereabouts({}, [])
@@ -66,19 +63,23 @@ class Finder:
         """The clones that a deleted worktree may have belonged to: around it, or named like it."""
         if holder := self.holder(directory):
             return [holder[1]]
+        if not self._is_local(directory):
+            return []
         parent, name = posixpath.split(directory)
         while parent.count("/") > 1 and not self._is_folder(parent):
             parent, name = posixpath.split(parent)
-        if parent.count("/") < 2 or not self._is_local(parent):
+        # Worktrees often have a folder of their own, such as shop.worktrees.
+        return self._named_like(parent, name, directory) or self._named_like(
+            *posixpath.split(parent), directory
+        )
+
+    def _named_like(self, parent: str, name: str, directory: str) -> list[Location]:
+        if parent.count("/") < 2:
             return []
-        if parent not in self._siblings:
-            try:
-                self._siblings[parent] = sorted(os.listdir(parent))[:_MAX_SIBLINGS]
-            except (OSError, ValueError):
-                self._siblings[parent] = []
         stems = {name[: mark.start()] for mark in re.finditer(r"[-_.@]", name)}
         stems.update(directory[len(parent) :].split("/"), ("main", "master"))
-        holders = (self.holder(f"{parent}/{n}") for n in self._siblings[parent] if n in stems)
+        folders = [f"{parent}/{stem}" for stem in sorted(stems - {"", ".", ".."})]
+        holders = (self.holder(folder) for folder in folders if self._is_folder(folder))
         return [holder[1] for holder in holders if holder]
 
     def _is_folder(self, directory: str) -> bool:

@@ -140,7 +140,7 @@ class Git:
                 raise GitError(f"Cannot run git in {top}: {error}. Is git installed?") from None
             with process:
                 assert process.stdout
-                while piece := process.stdout.read(1 << 20):
+                while piece := os.read(process.stdout.fileno(), 1 << 20):
                     yield piece
             if check and process.returncode:
                 errors.seek(0)

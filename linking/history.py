@@ -73,7 +73,9 @@ def scan(db: sqlite3.Connection, repo: str, clone: Clone, floor: int) -> str | N
     present = clone.git.object_types(f"{sha}^{{commit}}" for sha in (*tips, *old))
     new = [sha for sha in set(tips) - set(old) if f"{sha}^{{commit}}" in present]
     old = [sha for sha in old if f"{sha}^{{commit}}" in present]
-    note = None
+    lost = [n for n, sha in clone.refs.items() if f"{sha}^{{commit}}" not in present]
+    lost = [name for name in lost if not name.startswith("refs/tags/")]  # a tag may name a file
+    note = f"{clone.path} lacks the commit of {lost[0]}; see `git fsck`." if lost else None
     if new:
         try:
             _read_log(db, repo, clone, [*sorted(new), *(f"^{sha}" for sha in old)], floor)
@@ -176,21 +178,35 @@ class History:
 
 
 class Ancestry:
-    """Whether commits lie behind a given one. It walks only as far back as it is asked about."""
+    """Which of some commits lie behind which others, as one bit for each."""
 
-    def __init__(self, history: History, commit: Commit) -> None:
+    def __init__(self, history: History, asked: Iterable[Commit]) -> None:
         self._commits = history.commits
-        self._seen = {commit.sha}
-        self._queue = [(-commit.committed_at, commit.sha)]
+        self._bits = {commit.sha: number for number, commit in enumerate(set(asked))}
+        times = [self._commits[sha].committed_at for sha in self._bits]
+        self._floor = min(times, default=0) - _SKEW_SECONDS
+        self._masks: dict[str, int] = {}
 
-    def holds(self, other: Commit) -> bool:
-        queue, seen, limit = self._queue, self._seen, _SKEW_SECONDS - other.committed_at
-        while other.sha not in seen and queue and queue[0][0] <= limit:
-            for sha in self._commits[heapq.heappop(queue)[1]].parents:
-                if sha not in seen and (parent := self._commits.get(sha)):
-                    seen.add(sha)
-                    heapq.heappush(queue, (-parent.committed_at, sha))
-        return other.sha in seen
+    def holds(self, commit: Commit, other: Commit) -> bool:
+        """Whether `other`, which is one of those to be asked about, is an ancestor of `commit`."""
+        if commit.sha not in self._masks:
+            self._walk(commit.sha)
+        return bool(self._masks[commit.sha] >> self._bits[other.sha] & 1)
+
+    def _walk(self, start: str) -> None:
+        masks, stack, entered = self._masks, [start], set()
+        while stack:
+            sha = stack[-1]
+            commit = self._commits.get(sha)
+            parents = commit.parents if commit and commit.committed_at >= self._floor else []
+            if sha not in entered:
+                entered.add(sha)
+                stack += [p for p in parents if p not in masks and p not in entered]
+            elif stack.pop() not in masks:
+                mask = 1 << self._bits[sha] if sha in self._bits else 0
+                for parent in parents:
+                    mask = mask | masks.get(parent, 0) if mask else masks.get(parent, 0)
+                masks[sha] = mask
 
 
 def originals(commits: Iterable[Commit]) -> dict[str, str]:

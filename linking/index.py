@@ -16,7 +16,8 @@ _SCHEMA = f"""
 CREATE TABLE parts (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, activity);
 CREATE TABLE files (id INTEGER PRIMARY KEY, backwards TEXT, path TEXT, UNIQUE (backwards, path));
-CREATE TABLE edits (file, at, session, mark, turn, seq, caller, call_id, kind, lines);
+-- Without a declared type, a column's index cannot serve a join.
+CREATE TABLE edits (file INT, at REAL, session INT, mark, turn, seq, caller, call_id, kind, lines);
 CREATE INDEX edits_by_file ON edits (file, at);
 CREATE INDEX edits_by_session ON edits (session);
 CREATE INDEX new_files ON edits (at) WHERE kind = 'add';
@@ -25,11 +26,13 @@ CREATE TABLE commits (
     id INTEGER PRIMARY KEY, repo, sha, parents, author, email, authored_at, committed_at, subject,
     listed, pull, clone, files, on_default, findings, UNIQUE (repo, sha)
 );
-CREATE TABLE changes (path, commit_id, old_path, patch, PRIMARY KEY (path, commit_id)) WITHOUT ROWID;
+CREATE TABLE changes (
+    path TEXT, commit_id INT, old_path, patch INT, PRIMARY KEY (path, commit_id)
+) WITHOUT ROWID;
 CREATE INDEX changes_by_commit ON changes (commit_id);
 CREATE TABLE patches (id INTEGER PRIMARY KEY, lines)
 """
-_COMPRESSOR, _DECOMPRESSOR = zstandard.ZstdCompressor(level=3), zstandard.ZstdDecompressor()
+_COMPRESSOR, _DECOMPRESSOR = zstandard.ZstdCompressor(level=1), zstandard.ZstdDecompressor()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from hindlog.linking import paths
 from hindlog.linking.activity import FILE, REPORT, SCRIPT
-from hindlog.linking.history import Ancestry, Commit, History
+from hindlog.linking.history import Ancestry, Commit
 from hindlog.linking.lines import total_weight
 from hindlog.linking.partial import partial_matches
 from hindlog.linking.sessions import REACH_SECONDS
@@ -90,7 +90,7 @@ class Matcher:
     def __init__(
         self,
         commit: Commit,
-        history: History,
+        ancestry: Ancestry,
         originals: Mapping[str, str],
         timelines: Timelines,
         committers: Collection[str],
@@ -99,7 +99,7 @@ class Matcher:
         self._originals = originals
         self._timelines = timelines
         self._committers = committers
-        self._ancestry = Ancestry(history, commit)
+        self._ancestry = ancestry
         self._made_at = commit.authored_at + SLACK_SECONDS
         self._claims: list[_Claim] = []
         self._pending: dict[str, list[tuple[Written, str]]] = defaultdict(list)
@@ -138,7 +138,7 @@ class Matcher:
             while earlier and earlier[-1][0] >= edit.at:
                 *_, other, number = earlier.pop()
                 theirs = self._timelines.patch(number).lines
-                if (pending or not free.isdisjoint(theirs)) and self._ancestry.holds(other):
+                if (pending or not free.isdisjoint(theirs)) and self._ancestry.holds(commit, other):
                     behind += [theirs] if theirs != patch.lines else []
                     # The same patch again, as after a revert, is still the work of its writer.
                     free, pending = free if theirs == patch.lines else free - theirs, False
@@ -151,7 +151,8 @@ class Matcher:
                 return
             if pending and edit.at <= self._made_at and len(self._pending[file]) < _MAX_PENDING:
                 self._pending[file].append((edit, paths.top_of(edit.path, name)))
-            if hit := free & edit.lines:
+            if not free.isdisjoint(edit.lines):
+                hit = free & edit.lines
                 fits = total_weight(patch.lines & edit.lines) >= _FITS * total_weight(edit.lines)
                 claim = _Claim(
                     edit, paths.top_of(edit.path, name), file, hit, hit & seen, fits, pending
@@ -186,7 +187,9 @@ class Matcher:
         for other, patch in self._timelines.changes(name):
             if other.authored_at <= made and originals[other.sha] != own:
                 until = other.committed_at if other.committed_at <= made else other.authored_at
-                if until >= start - 1 and (other.authored_at < made or self._ancestry.holds(other)):
+                if until >= start - 1 and (
+                    other.authored_at < made or self._ancestry.holds(commit, other)
+                ):
                     found.append((until + 1.0, other.sha, other, patch))
         found.sort()
         return found

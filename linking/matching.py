@@ -10,7 +10,7 @@ import orjson
 from hindlog.linking.activity import ADD
 from hindlog.linking.commit_calls import Made
 from hindlog.linking.diffs import Diffs
-from hindlog.linking.history import Commit, History, originals
+from hindlog.linking.history import Ancestry, Commit, History, originals
 from hindlog.linking.matcher import DAY_SECONDS, SLACK_SECONDS, Change, Finding, Findings, Matcher
 from hindlog.linking.sessions import REACH_SECONDS
 from hindlog.linking.timelines import Timelines, edit_times
@@ -94,13 +94,16 @@ class Matching:
         unread = [c for c in unread if self._db.execute(lacking, (c.id,)).fetchone()]
         unreadable = self._read(unread, Diffs.read_lines)
         timelines = Timelines(self._db, self._commits, start, end)
+        names = {name for c in edited for change in changes[c] for name in change[:2] if name}
+        rivals = (other for name in names for other, _ in timelines.changes(name))
+        ancestry = Ancestry(self._history, rivals)
         results: dict[Commit, Findings | None] = dict.fromkeys(commits)
         for commit in edited:
             if commit.sha in unreadable:
                 del results[commit]
                 continue
             committers = {each.session_id for each in made.get(first[commit.sha], ())}
-            matcher = Matcher(commit, self._history, first, timelines, committers)
+            matcher = Matcher(commit, ancestry, first, timelines, committers)
             results[commit] = matcher.find(changes[commit])
         self._db.executemany(
             "UPDATE commits SET findings = ? WHERE id = ?",

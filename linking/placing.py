@@ -183,7 +183,7 @@ class Places:
         for session in self._sessions.values():
             top = "" if self.of(session.session_id) else session.cwd or ""
             while top.count("/") > 1 and (session.host, top) not in repos:
-                top = posixpath.dirname(top) if "worktree" not in top else ""
+                top = top.rpartition("/")[0] if "worktree" not in top else ""
             if len(found := repos.get((session.host, top), set())) == 1:
                 [repo] = found
                 if not self.is_elsewhere(session.session_id, repo, top, names.get(repo, {repo})):

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hindlog.linking import index, paths, signals
@@ -33,6 +32,7 @@ Row = dict[str, Any]
 _EVENT = ["session_id", "root_session_id", "ts", "seq", "root_turn"]
 _CALL = [*_EVENT, "call_id", "kind", "tool", "input", "command", "output", "failed", "ended_at"]
 _CALL += ["cwd", "git_branch", "subagent_id"]
+_LONG = ("input", "command", "output", "text")
 _EDIT = [*_EVENT, "call_id", "path", "op", "added", "removed", "old_path", "undone"]
 # Early Codex gave only the session a time, and that in an unknown zone.
 _ZONE_SECONDS, _UNTIMED_SECONDS = 14 * 3600, 38 * 3600
@@ -40,30 +40,35 @@ _UNFINISHED_SECONDS = 600
 _MAX_LISTED = 200
 _MAX_HASHES = 30
 _MAX_WORDS = 6000
-_WRITES = re.compile(signals.WRITES_PATTERN)
 _ONLY_READS = re.compile(
     r'"(?:subagent|agent)_type": ?"[^"]*(?:explore|plan|review|research)', re.I
 )
 
 
 def rows_of(
-    path: Path, columns: list[str], keep: Callable[[pa.RecordBatch], Any] | None = None
+    path: Path, columns: list[str], keep: Callable[[Row], bool] | None = None
 ) -> Iterator[Row]:
-    """A Parquet file's rows, with times as milliseconds. `keep` gives a mask for each batch."""
+    """A Parquet file's rows, with times as milliseconds. `keep` sees a row without its long texts."""
+    short = [name for name in columns if not keep or name not in _LONG]
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             for batch in file.iter_batches(2000, columns=columns, use_threads=False):
-                kept = batch.filter(keep(batch)) if keep else batch
-                values = [
-                    (
-                        each.view(pa.int64()) if pa.types.is_timestamp(each.type) else each
-                    ).to_pylist()
-                    for each in kept.columns
-                ]
-                for row in zip(*values, strict=True):
-                    yield dict(zip(kept.schema.names, row, strict=True))
+                long = [(name, batch[name]) for name in columns if name not in short]
+                for number, values in enumerate(
+                    zip(*(_values(batch[n]) for n in short), strict=True)
+                ):
+                    row = dict(zip(short, values, strict=True))
+                    if not keep or keep(row):
+                        row.update((name, column[number].as_py()) for name, column in long)
+                        yield row
     except (OSError, pa.ArrowException) as error:
         raise Damaged(f"The tables are damaged. Run `hindlog rebuild`. ({path}: {error})") from None
+
+
+def _values(column: pa.Array) -> list[Any]:
+    return list(
+        (column.view(pa.int64()) if pa.types.is_timestamp(column.type) else column).to_pylist()
+    )
 
 
 def _lines(text: str | None) -> bytes:
@@ -78,14 +83,8 @@ def _note(known: list[Any], *values: Any) -> None:
             del known[_MAX_LISTED:]
 
 
-def _telling_calls(batch: pa.RecordBatch) -> Any:
-    kind = batch["kind"]
-    wanted = pc.or_(pc.equal(kind, "shell"), pc.equal(kind, "subagent"))
-    return pc.or_kleene(wanted, pc.match_substring(batch["tool"], "pull_request"))
-
-
-def _telling_messages(batch: pa.RecordBatch) -> Any:
-    return pc.match_substring_regex(batch["kind"], "^(prompt|command|delegation|pr_link)$")
+def _is_telling_message(row: Row) -> bool:
+    return row["kind"] in ("prompt", "command", "delegation", "pr_link")
 
 
 class PartReader:
@@ -106,7 +105,7 @@ class PartReader:
             self._calls(files["tool_calls"])
         if "messages" in files:
             columns = [*_EVENT, "record_id", "kind", "text"]
-            for row in rows_of(files["messages"], columns, _telling_messages):
+            for row in rows_of(files["messages"], columns, _is_telling_message):
                 self._message(row)
         self._finish()
 
@@ -165,21 +164,27 @@ class PartReader:
         _note(self.activities[root].folders, posixpath.dirname(path))
 
     def _calls(self, file: Path) -> None:
-        last = None
-        for row in rows_of(file, ["root_session_id", "session_id", "cwd", "git_branch"]):
-            if row != last:
-                activity, last = self.activities[row["root_session_id"]], row
-                _note(activity.directories, row["cwd"] and paths.portable(row["cwd"]))
-                _note(activity.branches, row["git_branch"])
-                self._with_calls.add(row["session_id"])
-        for row in rows_of(file, _CALL, _telling_calls):
+        places: set[tuple[str, str, str | None, str | None]] = set()
+
+        def keep(row: Row) -> bool:
+            places.add((row["root_session_id"], row["session_id"], row["cwd"], row["git_branch"]))
+            return row["kind"] in ("shell", "subagent") or "pull_request" in (row["tool"] or "")
+
+        delegations = []
+        for row in rows_of(file, _CALL, keep):
             if row["kind"] == "shell":
                 self._shell(row, row["command"] or "", row["output"] or "")
             elif row["kind"] == "subagent":
-                self._subagent(row)
+                delegations.append(row)
             elif not row["failed"]:
                 targets = signals.mcp_targets(row["tool"], row["input"] or "", row["output"] or "")
                 self._mention(row, targets)
+        for root, caller, cwd, branch in places:
+            _note(self.activities[root].directories, cwd and paths.portable(cwd))
+            _note(self.activities[root].branches, branch)
+            self._with_calls.add(caller)
+        for row in delegations:
+            self._subagent(row)
 
     def _shell(self, row: Row, command: str, output: str) -> None:
         activity, call = self.activities[row["root_session_id"]], self._call(row)
@@ -197,7 +202,7 @@ class PartReader:
             activity.commit_calls.append(CommitCall(call, printed, words, False))
         for target in signals.shell_targets(command, output, bool(row["failed"])):
             activity.mentions.append(Mention(call, target))
-        if not row["failed"] and not words and _WRITES.search(command):
+        if not row["failed"] and not words and signals.may_write(command):
             text = _lines(command.replace("\\n", "\n").replace("\\", ""))
             for path in signals.named_files(command, call.cwd):
                 if (call.call_id, path) not in self._with_lines:

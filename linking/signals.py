@@ -8,11 +8,11 @@ from hindlog.linking import paths
 from hindlog.linking.forge_urls import pull_at
 from hindlog.linking.remotes import repo_of_url
 
-WRITES_PATTERN = (
-    r"write_text\(|write_bytes\(|\.write\(|\.writelines\(|writeFile|json\.dump\(|File\.write"
-    r"|(?i:Set-Content|Add-Content|Out-File|WriteAllText)|\b(sed|perl) +(-\w+ +)*-\w*i"
+_WRITES = re.compile(
+    r"write_(?:text|bytes)\(|\.write(?:lines)?\(|writefile|json\.dump\(|file\.write"
+    r"|(?:set|add)-content|out-file|writealltext|\b(?:sed|perl) +(?:-\w+ +)*-\w*i"
 )
-
+_WRITING_WORDS = ("write", "dump", "-content", "out-file", "sed ", "perl ")
 _START = r"(?:^|[;&|(\n`]|\b(?:then|do|time|exec|command|env|xargs|rtk)\s|\s-l?c\s+['\"])\s*"
 _START += r"(?:\w+=(?:'[^']*'|\"[^\"]*\"|\S*)\s+)*(?:timeout\s+\S+\s+)?(?:[\w./~-]*/)?"
 _WORD = r"(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s;&|()'\"])+"
@@ -20,7 +20,7 @@ _GIT = rf"git(?:\.exe)?(?:\s+(?:-[Cc]\s+{_WORD}|--[\w-]+(?:={_WORD})?))*"
 _REST = r"((?:[^\n;&|)\\]|\\.|\\\n)*)"
 _COMMITS = re.compile(rf"{_START}(?:{_GIT}\s+commit|gt\s+(?:create|modify)|jj\s+commit)(?![\w-])")
 _COPIES = re.compile(rf"{_GIT}\s+(?:cherry-pick|rebase|am)\b")
-_PRINTED = re.compile(r"(?m)^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] ([^\r\n]*)")
+_PRINTED = re.compile(r"\n\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] ([^\r\n]*)")
 _MOVES = re.compile(rf"(?:{_START}cd|\bgit\s+-C)\s+({_WORD})")
 _CREATES = re.compile(
     rf"{_START}(?:gh(?:\.exe)?(?:\s+(?:-R|--repo)[ =]\S+)?\s+pr\s+(?:create|new)|glab\s+mr\s+create"
@@ -77,11 +77,17 @@ def makes_commit(command: str) -> bool:
     return ("commit" in command or "gt " in command) and bool(_COMMITS.search(command))
 
 
+def may_write(command: str) -> bool:
+    """Whether a command holds a script that writes files."""
+    text = command.lower()
+    return any(word in text for word in _WRITING_WORDS) and bool(_WRITES.search(text))
+
+
 def printed_commits(command: str, output: str) -> list[tuple[str, str]]:
     """The hash and subject in each line by which git announces a commit that is not a mere copy."""
     if _COPIES.search(command) and not makes_commit(command):
         return []
-    return _PRINTED.findall(output)[:100]
+    return _PRINTED.findall(f"\n{output}")[:100]
 
 
 def directories(command: str, cwd: str | None) -> list[str]:

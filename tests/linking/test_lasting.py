@@ -274,6 +274,7 @@ def test_a_missing_object_costs_only_its_commits(shop, sync, hindlog, missing):
     (first, one), _ = work(shop, "tax"), work(shop, "duty")
     last = shop.session().write("fee.py", code("fee"))
     sha = last.commit("Add a fee")
+    (shop.path / "duty.py").unlink()  # or git would read the working copy
     name = shop.git("rev-parse", missing)
     path = shop.path / ".git/objects" / name[:2] / name[2:]
     path.chmod(0o600)

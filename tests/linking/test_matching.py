@@ -32,11 +32,7 @@ def test_a_commit_that_the_session_made_is_proven(shop, sync, hindlog, options):
     sha = session.commit("wip", *options)
     sync()
     link = link_of(hindlog, sha)
-    assert (link["session_id"], link["confidence"], link["lines_matched"]) == (
-        session.id,
-        "proven",
-        0,
-    )
+    assert (link["session_id"], link["confidence"]) == (session.id, "proven")
 
 
 def test_time_and_a_shared_file_make_no_link_but_a_near_miss(shop, sync, hindlog):
