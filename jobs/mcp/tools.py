@@ -104,8 +104,8 @@ class Tools:
         the repository that the server runs in. A long reply ends with the `offset` of its next part.
         """
         archive = self._copy.archive()
-        found = why(archive, str(target), repo, redactor=Redactor(), prompt_chars=_PROMPT_CHARS)
-        return page(as_json(found._asdict() | {"line": found.line and found.line.line}), offset)
+        found = why(archive, str(target), repo, prompt_chars=_PROMPT_CHARS)
+        return _from_git(found._asdict() | {"line": found.line and found.line.line}, offset)
 
     def blame(self, file: str, repo: str | None = None, offset: int = 0) -> str:
         """For each run of lines in a file: the commit, session, turn and prompt that wrote it.
@@ -115,8 +115,8 @@ class Tools:
         """
         folder = Path(repo) if repo else None
         archive = self._copy.archive()
-        found = blame(archive, file, folder, redactor=Redactor(), prompt_chars=_PROMPT_CHARS)
-        return page(as_json(found._asdict() | {"lines": _runs(found.lines)}), offset)
+        found = blame(archive, file, folder, prompt_chars=_PROMPT_CHARS)
+        return _from_git(found._asdict() | {"lines": _runs(found.lines)}, offset)
 
     def sql(self, query: str, limit: int = 100) -> str:
         """Run read-only DuckDB SQL over all past sessions. Times are UTC.
@@ -126,6 +126,11 @@ class Tools:
         `DESCRIBE messages` the columns of one. Long values are cut: read on with substr().
         """
         return queries.answer(self._copy.archive(), query, _within(limit, _MOST_ROWS))
+
+
+def _from_git(answer: dict[str, Any], offset: int) -> str:
+    """Paths and commit subjects come from the repository, not from the redacted copy."""
+    return page(as_json(Redactor().data(answer)), offset)
 
 
 def _within(limit: int, most: int) -> int:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pytest
 import transcripts
 from planted_keys import planted_keys
-from support import PROJECT
 
 PLACES = "prompt reply reasoning command output edit escaped title path commit task plan cut"
 CODE = [
@@ -91,12 +90,6 @@ def git(repo, *args):
     return done.stdout.strip()
 
 
-@pytest.fixture(autouse=True)
-def compiled_rules(home, monkeypatch):
-    """Each scratch HOME would compile them anew."""
-    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(PROJECT / ".pytest_cache" / "rules"))
-
-
 @pytest.fixture
 def planted(home, hindlog, tmp_path, monkeypatch):
     keys = {place: planted_keys(place) for place in PLACES.split()}
@@ -141,6 +134,5 @@ def planted(home, hindlog, tmp_path, monkeypatch):
         short.save(home)
     monkeypatch.chdir(repo)
     hindlog("archive")
-    if (Path(transcripts.__file__).parent.parent / "cli" / "link.py").exists():
-        hindlog("link", "--offline", "--repo", repo)
+    hindlog("link", "--offline", "--repo", repo)
     return Planted(script.session, repo, sha, [key for each in keys.values() for key in each], bare)
