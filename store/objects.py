@@ -181,7 +181,7 @@ def _compress(chunks: Iterable[bytes], file: BinaryIO, codec: _Codec) -> tuple[s
     digest, size_bytes = hashlib.sha256(), 0
     comparison = _Comparison()
     compressor = codec[0].compressobj()
-    checker = codec[1].stream_writer(comparison, closefd=False)  # type: ignore[arg-type]
+    checker = codec[1].stream_writer(comparison, closefd=False)
     for chunk in filter(None, chunks):
         digest.update(chunk)
         size_bytes += len(chunk)
