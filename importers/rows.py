@@ -15,7 +15,7 @@ from __future__ import annotations
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,8 @@ from hindlog.store.versions import Archived, Version
 MAX_TEXT_CHARS = 4_000_000
 MAX_PROBLEMS_PER_FILE = 1000
 _USERINFO = re.compile(r"(?<=://)[^/]*@")
+Where = tuple[int | None, str, int]
+"""A record's time, the version that holds it, and its offset there."""
 
 
 class At(NamedTuple):
@@ -129,6 +131,11 @@ class Session:
         self._spools[MESSAGES.name].add(
             (self.session_id, *at, record_id, kind, cut(text)), len(text)
         )
+
+    def feedback(self, call: At, result: Where, words: Iterable[str], record_id: str) -> None:
+        """What the user typed about a call, if anything. It stays or goes with the call."""
+        if text := "\n".join(filter(None, map(str.strip, words))):
+            self.message(self.also_at(call, *result), "feedback", text, f"{record_id}/feedback")
 
     def tool_call(
         self,

@@ -79,6 +79,7 @@ MESSAGES = Table(
             "kind",
             TEXT,
             "prompt (typed by a person), command (a slash or shell command that they typed), "
+            "feedback (what they typed to refuse, approve or answer a tool call; starts no turn), "
             "reply, reasoning, delegation (a subagent's task), plan, summary, context, "
             "interrupt, error, pr_link, or stub (a record too large to read)",
         ),

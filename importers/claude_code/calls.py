@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hindlog.importers import jsonl
+from hindlog.importers import feedback, jsonl
 from hindlog.importers.claude_code.edits import tool_change
 from hindlog.importers.claude_code.identity import UUID
 from hindlog.importers.claude_code.records import plain_text
-from hindlog.importers.rows import MAX_TEXT_CHARS, At, Session
+from hindlog.importers.rows import MAX_TEXT_CHARS, At, Session, Where
 from hindlog.importers.shell_edits import shell_changes
 from hindlog.importers.values import as_dict, as_int, as_text
 from hindlog.store.versions import Archived
@@ -43,6 +43,7 @@ class Call(NamedTuple):
     input_json: str | None
     cwd: str | None
     git_branch: str | None
+    record_id: str
 
 
 class Calls:
@@ -74,8 +75,13 @@ class Calls:
         same = [call for call in calls if call.arguments.get("prompt") == prompt]
         return (same or calls)[0].call_id if calls else None
 
-    def finish(self, session: Session, block: jsonl.Json, result: object, ts: int | None) -> None:
-        """`block` is a tool result as the model saw it, and `result` the client's own account."""
+    def finish(
+        self, session: Session, block: jsonl.Json, result: object, where: Where, note: str = ""
+    ) -> None:
+        """`block` is a tool result as the model saw it, and `result` the client's own account.
+
+        `note` is what the user typed as they approved the call.
+        """
         call_id = block.get("tool_use_id")
         if type(call_id) is not str or (session.session_id, call_id) not in self._waiting:
             return
@@ -86,7 +92,10 @@ class Calls:
         kind = _KINDS.get(call.tool)
         exit_code = _exit_code(call, output, failed, details) if kind == "shell" else None
         failed = failed or bool(exit_code)
-        self._add(call, self._in_full(output), failed, exit_code, ts)
+        self._add(call, self._in_full(output), failed, exit_code, where[0])
+        if failed or note or call.tool == "AskUserQuestion":
+            said = [feedback.refusal_words(output)] if failed else _answers(call, details)
+            session.feedback(call.at, where, [*said, note], call.record_id)
         if failed:
             return
         if kind == "edit":
@@ -122,7 +131,7 @@ class Calls:
         exit_code: int | None = None,
         ended_at: int | None = None,
     ) -> None:
-        session, at, call_id, tool, arguments, input_json, cwd, git_branch = call
+        session, at, call_id, tool, arguments, input_json, cwd, git_branch, _ = call
         kind = _KINDS.get(tool) or ("mcp" if tool.startswith("mcp__") else "other")
         subagent = self.subagents.get(call_id)
         if subagent and subagent is not session:
@@ -147,6 +156,11 @@ class Calls:
 
 def _weight(call: Call) -> int:
     return len(call.input_json or "") + 1000
+
+
+def _answers(call: Call, details: jsonl.Json) -> list[str]:
+    notes = (as_dict(each).get("notes") for each in as_dict(details.get("annotations")).values())
+    return feedback.own_answers(call.arguments, [*as_dict(details.get("answers")).values(), *notes])
 
 
 def _exit_code(call: Call, output: str, is_error: bool, details: jsonl.Json) -> int | None:

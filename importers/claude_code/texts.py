@@ -22,6 +22,7 @@ _CONTEXT = (
     "Operation stopped by hook",
     "Stop hook feedback:",
 )
+_TOOLS_LOADED = {"type": "text", "text": "Tool loaded."}
 _WRAPPED = re.compile(r"\s*<(system-reminder|ide_[a-z_]+)>.*?</\1>\s*", re.DOTALL)
 _BARE_COMMAND = re.compile(r"/[a-z][\w:-]*\s*")
 _EMPTY_OUTPUT = re.compile(r"(?:<([a-z-]+)>\s*</\1>\s*)+")
@@ -46,6 +47,12 @@ def user_texts(record: Json, content: object) -> list[tuple[str, str]]:
         kind = _kind(record, text)
         found.append((kind, _command_line(text) if kind == "command" else text))
     return found
+
+
+def approval_note(record: Json, content: list[object]) -> str:
+    """What the user typed as they approved a call: text beside its result, in the same record."""
+    blocks = [b for b in content if as_dict(b).get("type") == "text" and b != _TOOLS_LOADED]
+    return "".join(text for kind, text in user_texts(record, blocks) if kind in ASKS)
 
 
 def _kind(record: Json, text: str) -> str:

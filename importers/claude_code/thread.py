@@ -8,7 +8,7 @@ from hindlog.importers.claude_code.calls import Call, Calls
 from hindlog.importers.claude_code.lineage import Lineage
 from hindlog.importers.claude_code.queue import Queue
 from hindlog.importers.claude_code.records import content_of, plain_text
-from hindlog.importers.claude_code.texts import ASKS, user_texts
+from hindlog.importers.claude_code.texts import ASKS, approval_note, user_texts
 from hindlog.importers.claude_code.usage import Response, Responses, SideCall
 from hindlog.importers.jsonl import Json
 from hindlog.importers.rows import At, Session
@@ -131,7 +131,7 @@ class Thread:
                     at = session.at(ts, sha256, offset, f"{group}:{text[:64]}", copied)
                     session.message(at, "reply" if kind == "text" else "reasoning", text, record_id)
             elif "tool_use_id" in block:  # the result of a tool that ran at the provider
-                self._calls.finish(session, block, None, ts)
+                self._calls.finish(session, block, None, (ts, sha256, offset))
 
     def _call(
         self,
@@ -154,7 +154,9 @@ class Thread:
         arguments = as_dict(given)
         input_json = None if given is None else jsonl.dump(given)
         cwd, branch = as_text(place.get("cwd")), as_text(place.get("gitBranch")) or None
-        self._calls.start(Call(session, at, call_id, tool, arguments, input_json, cwd, branch))
+        self._calls.start(
+            Call(session, at, call_id, tool, arguments, input_json, cwd, branch, record_id)
+        )
         if tool == "ExitPlanMode" and (plan := as_text(arguments.get("plan"))):
             session.message(session.also_at(at, ts, self.sha256, offset), "plan", plan, record_id)
 
@@ -166,8 +168,11 @@ class Thread:
             results = [b for b in content if type(b) is dict and b.get("type") == "tool_result"]
             if results:
                 details = record.get("toolUseResult") if len(results) == 1 else None
+                note = approval_note(record, content) if len(content) > len(results) else ""
                 for block in results:
-                    self._calls.finish(self.session, block, details, ts)
+                    where = (ts, self.sha256, offset)
+                    self._calls.finish(self.session, block, details, where, note)
+                    note = ""
                 return
         if not (outer and self.has_file):
             self._write_user(record, content, uuid, ts, offset, copied)

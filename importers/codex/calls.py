@@ -107,7 +107,7 @@ class Calls:
             for number, (name, argument) in enumerate(written, 1):
                 call.nested.append(self._nest(call, f"{call_id}/{number}", name, argument))
 
-    def answer(self, spot: Spot, call_id: str, output: object) -> None:
+    def answer(self, spot: Spot, sha256: str, call_id: str, output: object) -> None:
         """The result that the model was given."""
         call = self._open.get(call_id)
         if call and not call.answered:
@@ -118,6 +118,9 @@ class Calls:
             elif call.kind == "subagent" and not call.subagent_id:
                 call.subagent_id = as_text(as_dict(results.parsed(outcome.output)).get("agent_id"))
             self._settle(spot, call, outcome)
+            if call.tool == "request_user_input":
+                where, notes = (spot.ts, sha256, spot.offset), results.user_notes(outcome.output)
+                self._session.feedback(call.at, where, notes, call_id)
 
     def spawned(self, call_id: str, thread_id: str | None) -> None:
         if (call := self._open.get(call_id)) and call.kind == "subagent":

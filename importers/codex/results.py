@@ -23,6 +23,7 @@ _REFUSAL = re.compile(
 _SHELL = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$")
 _DATA_URL = re.compile(r"data:[\w/+.-]{1,60};base64,[A-Za-z0-9+/=]{200,}")
 _CIPHERTEXT = re.compile(r"gAAAAA[\w=-]{60,}")
+_NOTE = "user_note: "
 
 
 class Outcome(NamedTuple):
@@ -120,6 +121,15 @@ def printed_outcomes(output: object) -> list[Outcome]:
                     Outcome(without_blobs(printed), bool(exit_code), exit_code, running)
                 )
     return outcomes
+
+
+def user_notes(output: str) -> list[str]:
+    """What the user typed in answer to the model's questions, besides choosing options."""
+    questions = as_dict(as_dict(parsed(output)).get("answers")).values()
+    answers = (
+        as_text(a) or "" for each in questions for a in as_list(as_dict(each).get("answers"))
+    )
+    return [answer.removeprefix(_NOTE) for answer in answers if answer.startswith(_NOTE)]
 
 
 def logged_changes(value: object, cwd: str | None) -> list[Change]:

@@ -240,13 +240,14 @@ class Rollout:
         arguments = body.get("action") or body.get("arguments") or body.get("revised_prompt")
         call_id = self._start_call(spot, body, tool, arguments)
         if call_id and hosted:
-            self._calls.answer(spot, call_id, {"success": body.get("status") != "failed"})
+            result = {"success": body.get("status") != "failed"}
+            self._calls.answer(spot, self._timeline.sha256, call_id, result)
 
     def _output(self, spot: Spot, body: Json) -> None:
         output = body.get("output")
         if "tools" in body:
             output = [as_dict(tool).get("name") for tool in as_list(body["tools"])]
-        self._calls.answer(spot, as_text(body.get("call_id")) or "", output)
+        self._calls.answer(spot, self._timeline.sha256, as_text(body.get("call_id")) or "", output)
 
     def _event_id(self, spot: Spot, body: Json) -> str | None:
         """The id in an event that ends a call, unless another version has had the event."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from hindlog.importers import feedback
 from hindlog.importers.changes import Change, absolute, diff_texts, split_lines, unified_diff_lines
 from hindlog.importers.jsonl import Json
 from hindlog.importers.opencode.names import spill_slot
@@ -43,6 +44,7 @@ class Call(NamedTuple):
     output: str | None
     started_at: int | None
     ended_at: int | None
+    error_type: object
 
     @property
     def kind(self) -> str:
@@ -69,6 +71,16 @@ class Call(NamedTuple):
     def subagent_id(self) -> str | None:
         child = self.metadata.get("sessionId") or self.metadata.get("sessionID")
         return as_text(child) if self.kind == "subagent" else None
+
+    def feedback(self) -> list[str]:
+        if self.status != "error":
+            given = as_list(self.metadata.get("answers")) if self.tool == "question" else []
+            return feedback.own_answers(self.arguments, (a for x in given for a in as_list(x)))
+        output = self.output or ""
+        if self.error_type == "permission.rejected" and not feedback.is_refusal(output):
+            # 2.x keeps the bare words, under the same type as a denial by rule.
+            return [] if output.startswith("Permission denied") else [output]
+        return [feedback.refusal_words(output)]
 
     def text(self, *names: str) -> str | None:
         """The first of these arguments that is text."""
@@ -105,6 +117,7 @@ def call_of(part: Json) -> Call:
         output="\n".join(found) if found else None,
         started_at=as_ms(time.get("start")) or as_ms(time.get("created")),
         ended_at=as_ms(time.get("end")) or as_ms(time.get("completed")),
+        error_type=as_dict(error).get("type"),
     )
 
 

@@ -314,6 +314,8 @@ class _Reader:
         )
         for change in calls.changes_of(call, cwd):
             self._session.edit(at, call_id, change)
+        words = "\n".join(call.feedback()).strip()
+        self._say(part, call.ended_at or ts, "feedback", words, "/feedback")
         return ts
 
     def _usage(

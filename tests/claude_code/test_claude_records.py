@@ -288,3 +288,33 @@ def test_any_value_in_any_field_gives_well_typed_rows():
                     near = [*records[max(0, n - 2) : n], changed, *records[n + 1 : n + 3]]
                     read_directly(near)  # it checks the type of every cell
     assert len(tried) > 100
+
+
+def test_words_about_a_call_are_feedback(hindlog, transcript):
+    session = transcript()
+    session.user("Go.")
+    refused = "The user doesn't want to proceed with this tool use. "
+    for output in (
+        refused + "So the user said:\nuse pnpm\n\nNote: The user's next message may contain more.",
+        refused + "The user provided the following reason for the rejection:  too slow",
+        "Permission for this tool use was denied. The user said:\nnot there",
+        refused + "So the user said:\nThe user wants to clarify these questions.\nAsk them.",
+        refused + "STOP.",
+        "Exit code 1\nthe user said: a log line",
+    ):
+        session.finish(session.start("Bash", command="npm i"), output, error=True)
+    for beside in ("and test it", "Tool loaded.", "<system-reminder>x</system-reminder>"):
+        result = {"type": "tool_result", "tool_use_id": session.start("Read"), "content": "ok"}
+        session.user([result, text(beside)])
+    options = [{"label": "Yes, now"}, {"label": "Yes"}, {"label": "No"}]
+    asked = session.start("AskUserQuestion", questions=[{"question": "a", "options": options}])
+    answers = {"a": "Yes, now, No", "b": "Yes, but later"}
+    session.finish(asked, answers=answers, annotations={"a": {"notes": "gently"}})
+    session.save()
+    fork = transcript()
+    fork.records = [record | {"sessionId": fork.id} for record in session.records]
+    fork.save()
+    hindlog("archive")
+    said = ["use pnpm", "too slow", "not there", "and test it", "Yes, but later\ngently"]
+    assert hindlog.rows(SAID) == [("prompt", "Go."), *(("feedback", words) for words in said)]
+    assert hindlog.value("SELECT max(turn) FROM tool_calls") == 1

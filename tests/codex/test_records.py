@@ -192,3 +192,16 @@ def test_any_value_in_any_field_gives_well_typed_rows():
                         for column, cell in zip(columns[table], row, strict=True):
                             assert cell is None or type(cell) is types[column.type], mutated
     assert checked > 1000
+
+
+def test_notes_on_a_question_are_feedback(archived):
+    answers = {"a": {"answers": ["Rename", "user_note: keep a copy"]}, "b": {"answers": ["No"]}}
+    rollout = Rollout(0).ask("Go.")
+    rollout.call("c1", "request_user_input", {"questions": []}, json.dumps({"answers": answers}))
+    rollout.call("c2", "exec_command", {"cmd": "rm a"}, "exec command rejected by user")
+    hindlog = archived(rollout)
+    assert hindlog.rows("SELECT kind, text, turn FROM messages ORDER BY seq") == [
+        ("prompt", "Go.", 1),
+        ("feedback", "keep a copy", 1),
+    ]
+    assert hindlog.rows(CALLS.format("failed")) == [(False,), (True,)]

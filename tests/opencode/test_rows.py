@@ -5,7 +5,7 @@ import json
 from base64 import b64encode
 
 import pytest
-from opencode.stores import CWD, T0, Database1, Tree, said, text, tokens, tool, tool_2
+from opencode.stores import CWD, T0, Database1, Database2, Tree, said, text, tokens, tool, tool_2
 from support import Hindlog, copy_fixture
 
 from hindlog.importers import jsonl
@@ -439,3 +439,28 @@ def test_any_value_in_any_field_is_survived(hindlog, v1, v2, data, tmp_path):
     assert kinds == {"invalid_line", "unknown_record"}
     assert hindlog.value("SELECT bool_and(json_valid(input)) FROM tool_calls")
     hindlog("restore", "--all", "--to", tmp_path / "back")
+
+
+def test_words_about_a_call_are_feedback(hindlog, v1, data):
+    refused = "The user rejected permission to use this specific tool call"
+    questions = {"questions": [{"options": [{"label": "Yes"}]}]}
+    session = v1.session("ses_a")
+    v1.user(session, 1, "Go.")
+    v1.reply(
+        session,
+        2,
+        tool("bash", {}, f"Error: {refused} with the following feedback: use pnpm", "error"),
+        tool("bash", {}, f"{refused}.", "error"),
+        tool("question", questions, answers=[["Yes", "but later"]]),
+    )
+    second = Database2(data / "opencode-next.db")
+    calls = [tool_2("shell", {}, call=name) for name in "ab"]
+    for call, message in zip(calls, ("not there", "Permission denied: shell"), strict=True):
+        error = {"type": "permission.rejected", "message": message}
+        call["state"] = {"status": "error", "input": {}, "error": error}
+    second.reply(second.session("ses_b"), 3, *calls)
+    second.close()
+    hindlog("archive")
+    assert hindlog.rows(
+        "SELECT text, turn FROM messages WHERE kind = 'feedback' ORDER BY session_id, seq"
+    ) == [("use pnpm", 1), ("but later", 1), ("not there", 1)]
