@@ -103,6 +103,11 @@ class Person(Hindlog):
     def session(self, number, cwd=None):
         return Session(self.home, transcripts.session_id(number), cwd or self.clone)
 
+    def leaves(self):
+        """As on another machine: `link` must not find the folders that the sessions name."""
+        os.chdir(self.home)
+        self.clone.rename(self.home / "gone")
+
     def sync(self):
         self("archive")
         self("link", "--offline")

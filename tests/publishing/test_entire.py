@@ -41,6 +41,7 @@ def recorded(first, origin):
     }
     put_files(origin, f"refs/entire/checkpoints/{ULID[-2:]}/{ULID}", files)
     git(first.clone, "push", "-q")
+    first.leaves()
     return session, shas
 
 
@@ -84,6 +85,24 @@ def test_missing_blobs_are_passed_over_and_not_fetched(recorded, origin, top):
     result = reader("archive", "--from-git", ".")
     assert "Blobs that the repository lacks, passed over: 1." in result.err
     assert reader.value("SELECT count(*) FROM sessions") == 2
+    assert transcripts.files_under(reader.clone) == before
+
+
+def test_a_bare_copy_without_settings_gives_its_links(recorded, origin, top):
+    (origin / "config").unlink()
+    before = transcripts.files_under(origin)
+    reader = Person(top / "reader")
+    reader("archive", "--from-git", origin)
+    assert set(reader.column("SELECT sha FROM commit_links")) == set(recorded[1])
+    assert transcripts.files_under(origin) == before
+
+
+def test_a_shallow_clone_of_one_branch_gets_all_from_its_origin(recorded, origin, top):
+    reader = Person(top / "reader")
+    git(top, "clone", "-q", "--depth=1", origin.as_uri(), reader.clone)
+    before = transcripts.files_under(reader.clone)
+    assert reader("archive", "--from-git", ".", "--json").json()["missing_blobs"] == 0
+    assert reader.column("SELECT sha FROM commit_links") == recorded[1][1:]
     assert transcripts.files_under(reader.clone) == before
 
 

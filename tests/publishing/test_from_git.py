@@ -47,12 +47,13 @@ def answers(person, shas):
 @pytest.mark.parametrize("separate", [False, True])
 def test_why_gives_the_same_answer_in_another_clone(first, story, top, origin, private, separate):
     first("publish", "--remote", private if separate else "origin", "--yes")
+    expected = answers(first, story)
+    first.leaves()
     reader = Person(top / "reader", origin)
     before = transcripts.files_under(reader.clone)
     report = reader("archive", "--from-git", private.as_uri() if separate else ".", "--json").json()
     assert (report["published_sessions"], report["links"]) == (1, 2)
     assert transcripts.files_under(reader.clone) == before
-    expected = answers(first, story)
     assert "tax office" in json.dumps(expected[0]) and "deliver" in json.dumps(expected[2])
     assert answers(reader, story) == expected
     reader("link", "--offline")
