@@ -2,23 +2,26 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
+from hindlog.jobs import workers
 from hindlog.jobs.collecting import rare_collection
 from hindlog.jobs.exclusions import Projects
 from hindlog.jobs.link_state import MAKER, LinkReport, State, tables_token
 from hindlog.jobs.progress import Progress
 from hindlog.jobs.tables import with_catalog
 from hindlog.linking import index
+from hindlog.linking.activity import Session
 from hindlog.linking.clones import LOCAL, Clone, identify
 from hindlog.linking.facts import Facts
 from hindlog.linking.finding import Finder
 from hindlog.linking.git import Git, GitError, Location, location_at
 from hindlog.linking.matcher import DAY_SECONDS
 from hindlog.linking.placing import DIRECTORY, Places
+from hindlog.linking.reading import Digests, Part
 from hindlog.linking.repository import Repository
 from hindlog.linking.sessions import load_sessions
 from hindlog.linking.stamps import clone_stamp
@@ -28,6 +31,8 @@ from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
 
 T = TypeVar("T")
+
+_PARTS_PER_PROCESS = 5
 
 
 def _with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -43,9 +48,21 @@ def _with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
         return work(db)
 
 
+def _sessions(archive: Archive, db: sqlite3.Connection, progress: Progress) -> dict[str, Session]:
+    def run_all(
+        read: Callable[[Part], Digests], parts: list[Part]
+    ) -> Iterator[tuple[Part, Digests]]:
+        processes = min(workers.cores(), 1 + len(parts) // _PARTS_PER_PROCESS)
+        for done, result in enumerate(workers.run_all(read, parts, processes), 1):
+            progress("Reading sessions", done, len(parts))
+            yield result
+
+    return load_sessions(archive, db, run_all)
+
+
 def remake_tables(archive: Archive, progress: Progress) -> None:
     def work(db: sqlite3.Connection) -> None:
-        sessions = load_sessions(archive, db, progress)
+        sessions = _sessions(archive, db, progress)
         tables = LinkTables(db, Facts(archive), sessions, with_catalog(archive, Catalog.forgotten))
         tables.publish(archive, MAKER, tables_token(archive))
 
@@ -71,7 +88,7 @@ class _Run:
         self._report = report
         self._progress = progress
         self._facts = Facts(archive)
-        self._sessions = load_sessions(archive, db, progress)
+        self._sessions = _sessions(archive, db, progress)
         self._state = State(archive.host)
         self._clones: dict[str, Clone | None] = {}
         self._repo_at: dict[str, str] = {}

@@ -39,7 +39,7 @@ class Finder:
                     found.inside.setdefault(holder[1], set()).add(holder[0])
             elif directory in ran:
                 found.gone.append(directory)
-            if not holder and directory in ran:
+            if not holder and directory in ran and self._is_local(directory):
                 self.watched.add(directory)
         return found
 

@@ -134,7 +134,10 @@ class Matcher:
         earlier = self._earlier(name, edits[0].at)
         free, seen, pending = patch.lines, frozenset[bytes](), True
         behind: list[Lines] = []
+        unclaimed, enough_at = set(free), 0.0
         for edit in reversed(edits):
+            if edit.at < enough_at:
+                return
             while earlier and earlier[-1][0] >= edit.at:
                 *_, other, number = earlier.pop()
                 theirs = self._timelines.patch(number).lines
@@ -164,6 +167,10 @@ class Matcher:
                     edit, edits, patch, behind
                 ):
                     self._claims.append(claim)
+                    if fits and unclaimed:
+                        unclaimed -= hit
+                        # Every line has a writer: only another attempt of that day could beat them.
+                        enough_at = 0 if unclaimed else edit.at - DAY_SECONDS
 
     def _claim_amended(self, name: str, claim: _Claim) -> None:
         """A later edit counts only for what came into the commit after it."""

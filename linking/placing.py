@@ -21,6 +21,7 @@ DIRECTORY, REMOTE, HASHES, LINES = "directory", "remote", "hashes", "lines"
 BRANCH, PARENT_FOLDER, NEIGHBOUR, GIVEN = "branch", "parent_folder", "neighbour", "given"
 STRENGTH = (DIRECTORY, REMOTE, HASHES, LINES, BRANCH, PARENT_FOLDER, NEIGHBOUR, GIVEN)
 
+_PLAIN_WEIGHT = 5
 _CERTAIN = (DIRECTORY, REMOTE, HASHES)
 # Files that most projects have, often with the same lines.
 _EVERYWHERE = re.compile(
@@ -72,7 +73,9 @@ class Places:
         place = self.of(session_id).get(repo)
         return bool(place and (not top or paths.fold(top) in map(paths.fold, place.directories)))
 
-    def is_elsewhere(self, session_id: str, repo: str, path: str, names: Set[str]) -> bool:
+    def is_elsewhere(
+        self, session_id: str, repo: str, path: str, names: Set[str], *, by_remote: bool = True
+    ) -> bool:
         """Whether a path is known to have been in another repository."""
         holders = [
             (len(top), other == repo)
@@ -84,10 +87,11 @@ class Places:
         if holders:
             return not max(holders)[1]
         session = self._sessions[session_id]
-        if not session.remote or not session.cwd or repo.startswith("local/"):
+        if not (by_remote and session.remote and session.cwd) or repo.startswith("local/"):
             return False
         near = paths.is_within(path, session.cwd) or paths.is_within(session.cwd, path)
-        return near and session.remote not in names
+        # A fork has another owner, but mostly the same name.
+        return near and posixpath.basename(session.remote) not in map(posixpath.basename, names)
 
     def by_what_was_seen(
         self,
@@ -141,9 +145,13 @@ class Places:
                 if not session or self.holds(finding.session_id, repo, finding.top):
                     continue
                 top = finding.top or session.cwd or ""
-                if top and not self.is_elsewhere(finding.session_id, repo, top, names):
+                # A remote of another name may be a former one or a mirror, if this much is the same.
+                plain = finding.fitting >= max(_PLAIN_WEIGHT, findings.weight / 2)
+                if top and not self.is_elsewhere(
+                    session.session_id, repo, top, names, by_remote=not plain
+                ):
                     if finding.top and _speaks_for_itself(finding, findings, commit):
-                        self._add_top(session, repo, LINES, top)
+                        self.add(session.session_id, repo, LINES, [top])
                     elif finding.top:
                         later.append((session, finding))
         for session, finding in later:
@@ -155,11 +163,11 @@ class Places:
             if place:  # it may have started in a subfolder
                 nested = any(paths.is_within(finding.top, top) for top in place.directories)
                 if not nested or (finding.top in parents and finding.weight):
-                    self._add_top(session, repo, place.placed_by, finding.top)
+                    self.add(session.session_id, repo, place.placed_by, [finding.top])
             elif not branches.isdisjoint([session.branch, *session.activity.branches]):
-                self._add_top(session, repo, BRANCH, finding.top)
+                self.add(session.session_id, repo, BRANCH, [finding.top])
             elif finding.top in parents:
-                self._add_top(session, repo, PARENT_FOLDER, finding.top)
+                self.add(session.session_id, repo, PARENT_FOLDER, [finding.top])
         for session in self._sessions.values():
             if session.cwd and not self.of(session.session_id):
                 if self.is_elsewhere(session.session_id, repo, session.cwd, names):
@@ -196,9 +204,6 @@ class Places:
         new = [d for d in directories if not any(paths.is_within(d, top) for top in tops)]
         self.add(session.session_id, repo, placed_by, new)
 
-    def _add_top(self, session: Session, repo: str, placed_by: str, top: str) -> None:
-        self.add(session.session_id, repo, placed_by, [top])
-
 
 def _speaks_for_itself(finding: Finding, findings: Findings, commit: Commit) -> bool:
     """Whether so much is the same that it cannot be chance, or what all projects have."""
@@ -207,6 +212,6 @@ def _speaks_for_itself(finding: Finding, findings: Findings, commit: Commit) -> 
         at_once = commit.authored_at - finding.last_at < DAY_SECONDS
         prose = any(file.lower().endswith(".md") for file in finding.files)
         return prose and at_once and share >= 0.8 and 2 <= finding.fitting < 40
-    if finding.fitting >= 5 or (finding.fitting >= 1.5 and share >= 0.3):
+    if finding.fitting >= _PLAIN_WEIGHT or (finding.fitting >= 1.5 and share >= 0.3):
         return True
     return share >= 0.8 and commit.authored_at - finding.last_at < DAY_SECONDS

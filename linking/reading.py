@@ -6,7 +6,7 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -87,9 +87,24 @@ def _is_telling_message(row: Row) -> bool:
     return row["kind"] in ("prompt", "command", "delegation", "pr_link")
 
 
-class PartReader:
-    """`starts` has each session's start in seconds, for events that have no time of their own."""
+class Part(NamedTuple):
+    name: str
+    files: Mapping[str, Path]
+    """By table."""
+    starts: Mapping[str, float | None]
+    """Each session's start in seconds, for events that have no time of their own."""
 
+
+Digests = list[tuple[str, Activity, list[Edit]]]
+
+
+def read_part(part: Part) -> Digests:
+    """Each top-level session's id, activity and edits. Runs in any process."""
+    reader = _PartReader(part.files, part.starts)
+    return [(root, activity, reader.edits[root]) for root, activity in reader.activities.items()]
+
+
+class _PartReader:
     def __init__(self, files: Mapping[str, Path], starts: Mapping[str, float | None]) -> None:
         self.activities: dict[str, Activity] = defaultdict(Activity)
         self.edits: dict[str, list[Edit]] = defaultdict(list)

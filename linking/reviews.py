@@ -21,15 +21,14 @@ _WORDS = {
 _DELIBERATE = ("review", "prompt", "codex")
 
 
-def link_reviewers(known: Known, editing_turns: Mapping[str, Set[int]]) -> None:
-    """Call it once the authors are known. `editing_turns` are those in which a session edited."""
+def link_reviewers(known: Known, editors: Set[str]) -> None:
+    """Call it once the authors are known. `editors` are the sessions that edited a file."""
     finders = {name: _Finder(repo, known.sessions) for name, repo in known.repos.items()}
     for session in known.sessions.values():
         for mention in session.activity.mentions:
             if mention.target.verb in _WORDS and (repo := _repo_of(known, session, mention)):
-                edited = mention.call.turn in editing_turns.get(session.session_id, ())
                 finder = finders.get(repo.name) or _Finder(repo, known.sessions)
-                _link(repo, finder, session, mention, edited)
+                _link(repo, finder, session, mention, session.session_id in editors)
 
 
 def _repo_of(known: Known, session: Session, mention: Mention) -> Repo | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hindlog.linking import paths
 from hindlog.linking.activity import Activity, Edit, Session
-from hindlog.linking.reading import PartReader, rows_of
+from hindlog.linking.reading import Digests, Part, read_part, rows_of
 from hindlog.linking.remotes import repo_of_url
 from hindlog.store.archive import Archive
 from hindlog.store.manifest import read_manifest
@@ -16,13 +16,14 @@ from hindlog.store.manifest import read_manifest
 REACH_SECONDS = 60 * 86_400
 """How long before a commit an edit may have been made: a PR can stay open for weeks."""
 
+RunAll = Callable[[Callable[[Part], Digests], list[Part]], Iterable[tuple[Part, Digests]]]
+"""Calls a function for each part, in any order and any process."""
+
 _COLUMNS = ["session_id", "root_session_id", "host", "cwd", "git_branch", "git_remote"]
 _COLUMNS += ["git_commit", "started_at", "redacted"]
 
 
-def load_sessions(
-    archive: Archive, db: sqlite3.Connection, progress: Callable[[str, int, int], None]
-) -> dict[str, Session]:
+def load_sessions(archive: Archive, db: sqlite3.Connection, run_all: RunAll) -> dict[str, Session]:
     """Every top-level session. Only the parts that are new since the last call are read."""
     files = read_manifest(archive).files
     rows = [
@@ -36,16 +37,14 @@ def load_sessions(
         for name in files.get(table, ()):
             parts[name][table] = archive.tables / table / name
     known = {name for (name,) in db.execute("SELECT name FROM parts")}
-    new = sorted(parts.keys() - known)
-    for done, name in enumerate(new):
-        progress("Reading sessions", done, len(new))
-        reader = PartReader(parts[name], starts)
-        for session_id, activity in reader.activities.items():
-            _store(db, session_id, name, activity, reader.edits[session_id])
-        db.execute("INSERT INTO parts VALUES (?)", (name,))
+    new = [Part(name, parts[name], starts) for name in sorted(parts.keys() - known)]
+    for part, digests in run_all(read_part, new):
+        for session_id, activity, edits in digests:
+            _store(db, session_id, part.name, activity, edits)
+        db.execute("INSERT INTO parts VALUES (?)", (part.name,))
     for name in known - parts.keys():
         gone = db.execute("SELECT session_id FROM sessions WHERE part = ?", (name,)).fetchall()
-        drop_sessions(db, [session_id for (session_id,) in gone])
+        _drop_sessions(db, [session_id for (session_id,) in gone])
         db.execute("DELETE FROM parts WHERE name = ?", (name,))
     db.commit()
     packed = dict(db.execute("SELECT session_id, activity FROM sessions"))
@@ -69,12 +68,15 @@ def load_sessions(
     return sessions
 
 
-def drop_sessions(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
+def _drop_sessions(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
+    dropped = False
     for session_id in session_ids:
         _store(db, session_id, "", Activity(), [])
         db.execute("DELETE FROM sessions WHERE session_id = ?", (session_id,))
         db.execute("UPDATE commits SET findings = NULL WHERE instr(findings, ?)", (session_id,))
-    db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM edits WHERE file = files.id)")
+        dropped = True
+    if dropped:
+        db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM edits WHERE file = files.id)")
 
 
 def _store(

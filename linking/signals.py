@@ -52,7 +52,7 @@ _ASKS_REVIEW = re.compile(
 )
 _FIXES = re.compile(r"\b(?:address|respond to|reply to|resolve)\b[^.\n]{0,40}\breview", re.I)
 _NUMBERED = re.compile(
-    r"(?:\b(?:PR|MR|pull[ -]request|merge[ -]request)s?:? ?[#!]?|(?<![\w/])(?<!issue )#"
+    r"(?:\b(?:PR|MR|pull[ -]request|merge[ -]request)s?:? ?[#!]?|\breview (?:of )?#"
     r"|^/[\w:-]*review[\w-]* +)([1-9]\d{0,8})\b",
     re.IGNORECASE,
 )

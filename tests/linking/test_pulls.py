@@ -121,7 +121,10 @@ def test_sessions_that_review_a_pr_are_reviewers(shop, sync, hindlog):
     commands = ["gh pr diff 12 | head -50", "gh pr view --comments 12", "gh pr checkout 12"]
     commands += ["gh pr review 12 --approve -b 'Like 13'", f"gh pr diff {URL}/pull/12"]
     reviewers = [shop.session("Have a look.").bash(command, code("tax")) for command in commands]
-    reviewers += [shop.session(text) for text in ("Review PR #12.", f"Please review {URL}/pull/12")]
+    reviewers += [
+        shop.session(text)
+        for text in ("Review PR #12.", "review #12", f"Please review {URL}/pull/12")
+    ]
     reviewers.append(shop.session(cwd="/gone/x").bash("gh pr diff 12 -R acme/shop"))
     reviewers.append(tree.session(branch="tax").bash("codex review --base main"))
     reviewers.append(tree.session("Review this branch.", branch="tax"))
@@ -151,6 +154,7 @@ def test_sessions_that_only_mention_a_pr_are_not(shop, sync, hindlog):
     ):
         shop.session(text)
     shop.session("Review issue #77 and #78.")
+    shop.session("Go with #12 from your list, and review as you go.")
     land()
     shop.clock.wait(3 * DAY)
     shop.session("When did this break?").bash("gh pr diff 12")
