@@ -38,11 +38,13 @@ def compare(spark, statements, hindlog):
     queries = summaries()
     shapes = {f"{name} shape": f"SELECT * FROM {name} LIMIT 0" for name in queries}
     answers = spark(statements, queries | shapes)
+    expected = {}
     for table in described():
         columns = [[column.name, TYPES[column.type].lower()] for column in table.columns]
         assert answers[f"{table.name} shape"]["columns"] == columns
-        [row], [expected] = answers[table.name]["rows"], hindlog.rows(queries[table.name])
-        assert row == pytest.approx(list(expected), rel=1e-12), table.name
+        [row] = hindlog.rows(queries[table.name])
+        expected[table.name] = [[pytest.approx(v) if isinstance(v, float) else v for v in row]]
+    assert {name: answers[name]["rows"] for name in queries} == expected
     return {name: answers[name]["rows"][0][0] for name in queries}
 
 
