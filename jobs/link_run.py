@@ -48,7 +48,9 @@ def _with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
         return work(db)
 
 
-def _sessions(archive: Archive, db: sqlite3.Connection, progress: Progress) -> dict[str, Session]:
+def _sessions(
+    archive: Archive, db: sqlite3.Connection, with_edits: bool, progress: Progress
+) -> dict[str, Session]:
     def run_all(
         read: Callable[[Part], Digests], parts: list[Part]
     ) -> Iterator[tuple[Part, Digests]]:
@@ -57,13 +59,14 @@ def _sessions(archive: Archive, db: sqlite3.Connection, progress: Progress) -> d
             progress("Reading sessions", done, len(parts))
             yield result
 
-    return load_sessions(archive, db, run_all)
+    return load_sessions(archive, db, run_all, with_edits=with_edits)
 
 
 def remake_tables(archive: Archive, progress: Progress) -> None:
     def work(db: sqlite3.Connection) -> None:
-        sessions = _sessions(archive, db, progress)
-        tables = LinkTables(db, Facts(archive), sessions, with_catalog(archive, Catalog.forgotten))
+        facts = Facts(archive)
+        sessions = _sessions(archive, db, bool(facts.all("clone")), progress)
+        tables = LinkTables(db, facts, sessions, with_catalog(archive, Catalog.forgotten))
         tables.publish(archive, MAKER, tables_token(archive))
 
     _with_index(archive, work)
@@ -88,13 +91,12 @@ class _Run:
         self._report = report
         self._progress = progress
         self._facts = Facts(archive)
-        self._sessions = _sessions(archive, db, progress)
+        self._sessions: dict[str, Session] = {}
         self._state = State(archive.host)
         self._clones: dict[str, Clone | None] = {}
         self._repo_at: dict[str, str] = {}
         self._failed = False
-        starts = [s.started_at for s in self._sessions.values() if s.started_at]
-        self._floor = int(min(starts, default=1 << 40)) - DAY_SECONDS
+        self._floor = 0
 
     def run(self, given: Sequence[str], since: datetime | None) -> State:
         facts, state = self._facts, self._state
@@ -106,7 +108,13 @@ class _Run:
             state.clones[path] = ""
             if (location := location_at(Path(path))) and (path in given or finder.allows(path)):
                 self._open(location)
+        with_edits = bool(facts.all("clone"))
+        self._sessions = _sessions(self._archive, self._db, with_edits, self._progress)
+        starts = [s.started_at for s in self._sessions.values() if s.started_at]
+        self._floor = int(min(starts, default=1 << 40)) - DAY_SECONDS
         inside, parents = self._find(finder)
+        if not with_edits and facts.all("clone"):
+            _sessions(self._archive, self._db, True, self._progress)
         places = Places(facts, self._sessions)
         for session_id, path, tops in inside:
             if path in self._repo_at:

@@ -68,6 +68,8 @@ class Activity:
     mentions: list[Mention] = field(default_factory=list)
     review_turns: list[int] = field(default_factory=list)
     """The turns whose prompt asks for a review."""
+    edited: bool = False
+    """It changed some file."""
     timed: bool = True
     """False if its edits have no times."""
 

@@ -13,7 +13,7 @@ from hindlog.store.archive import Archive
 _FILE = "links.sqlite"
 _SCHEMA = f"""
 -- matcher {MATCHER_VERSION}
-CREATE TABLE parts (name TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE parts (name TEXT PRIMARY KEY, with_edits) WITHOUT ROWID;
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, activity);
 CREATE TABLE files (id INTEGER PRIMARY KEY, backwards TEXT, path TEXT, UNIQUE (backwards, path));
 -- Without a declared type, a column's index cannot serve a join.
@@ -32,7 +32,7 @@ CREATE TABLE changes (
 CREATE INDEX changes_by_commit ON changes (commit_id);
 CREATE TABLE patches (id INTEGER PRIMARY KEY, lines)
 """
-_COMPRESSOR, _DECOMPRESSOR = zstandard.ZstdCompressor(level=1), zstandard.ZstdDecompressor()
+_COMPRESSOR, _DECOMPRESSOR = zstandard.ZstdCompressor(level=3), zstandard.ZstdDecompressor()
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from hindlog.linking.history import Ancestry, Commit
 from hindlog.linking.lines import total_weight
 from hindlog.linking.partial import partial_matches
 from hindlog.linking.sessions import REACH_SECONDS
-from hindlog.linking.timelines import Lines, Patch, Timelines, Written
+from hindlog.linking.timelines import MAX_CHANGES, Lines, Patch, Timelines, Written
 
 SLACK_SECONDS = 5
 """Git rounds times down, and some agents stamp a call when it ends."""
@@ -129,9 +129,12 @@ class Matcher:
         """Go back in time through a file's edits. Each earlier commit takes its lines away."""
         commit = self._commit
         start, end = commit.authored_at - REACH_SECONDS, commit.last_at + SLACK_SECONDS
+        changes = self._timelines.changes_until(name, start, commit.authored_at)
+        if len(changes) == MAX_CHANGES:
+            start = max(start, changes[0][0].authored_at - SLACK_SECONDS)
         if not (edits := self._timelines.edits(name, start, end)):
             return
-        earlier = self._earlier(name, edits[0].at)
+        earlier = self._earlier(changes, edits[0].at)
         free, seen, pending = patch.lines, frozenset[bytes](), True
         behind: list[Lines] = []
         unclaimed, enough_at = set(free), 0.0
@@ -186,13 +189,15 @@ class Matcher:
                 claim._replace(lines=lines, second_hand=seen & lines, pending=False)
             )
 
-    def _earlier(self, name: str, start: float) -> list[tuple[float, str, Commit, int]]:
+    def _earlier(
+        self, changes: list[tuple[Commit, int]], start: float
+    ) -> list[tuple[float, str, Commit, int]]:
         """The other commits to a file, each with the last moment at which it took in edits."""
         commit, originals = self._commit, self._originals
         own, made = originals[commit.sha], commit.authored_at
         found = []
-        for other, patch in self._timelines.changes(name):
-            if other.authored_at <= made and originals[other.sha] != own:
+        for other, patch in changes:
+            if originals[other.sha] != own:
                 until = other.committed_at if other.committed_at <= made else other.authored_at
                 if until >= start - 1 and (
                     other.authored_at < made or self._ancestry.holds(commit, other)

@@ -176,6 +176,7 @@ class _PartReader:
             self._add_edit(row, path, FILE, b"", b"")
         if row["old_path"]:
             self._moves.append((self._call(row).at, root, paths.portable(row["old_path"]), path))
+        self.activities[root].edited = True
         _note(self.activities[root].folders, posixpath.dirname(path))
 
     def _calls(self, file: Path) -> None:

@@ -1,7 +1,7 @@
 """Who reviewed each PR or commit: a session that read it for that purpose, and did not build it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 
 from hindlog.linking import paths
 from hindlog.linking.activity import Mention, Session
@@ -21,14 +21,14 @@ _WORDS = {
 _DELIBERATE = ("review", "prompt", "codex")
 
 
-def link_reviewers(known: Known, editors: Set[str]) -> None:
-    """Call it once the authors are known. `editors` are the sessions that edited a file."""
+def link_reviewers(known: Known) -> None:
+    """Call it once the authors are known."""
     finders = {name: _Finder(repo, known.sessions) for name, repo in known.repos.items()}
     for session in known.sessions.values():
         for mention in session.activity.mentions:
             if mention.target.verb in _WORDS and (repo := _repo_of(known, session, mention)):
                 finder = finders.get(repo.name) or _Finder(repo, known.sessions)
-                _link(repo, finder, session, mention, session.session_id in editors)
+                _link(repo, finder, session, mention)
 
 
 def _repo_of(known: Known, session: Session, mention: Mention) -> Repo | None:
@@ -55,10 +55,10 @@ def _repo_of(known: Known, session: Session, mention: Mention) -> Repo | None:
     return known.repo(name) if name else None
 
 
-def _link(repo: Repo, finder: "_Finder", session: Session, mention: Mention, edited: bool) -> None:
+def _link(repo: Repo, finder: "_Finder", session: Session, mention: Mention) -> None:
     call, target = mention
     asked = target.verb in _DELIBERATE or call.turn in session.activity.review_turns
-    if edited and not asked and target.verb == "view":
+    if session.activity.edited and not asked and target.verb == "view":
         return  # it looked something up for work of its own
     number = target.number
     if target.sha:

@@ -23,8 +23,13 @@ _COLUMNS = ["session_id", "root_session_id", "host", "cwd", "git_branch", "git_r
 _COLUMNS += ["git_commit", "started_at", "redacted"]
 
 
-def load_sessions(archive: Archive, db: sqlite3.Connection, run_all: RunAll) -> dict[str, Session]:
-    """Every top-level session. Only the parts that are new since the last call are read."""
+def load_sessions(
+    archive: Archive, db: sqlite3.Connection, run_all: RunAll, *, with_edits: bool
+) -> dict[str, Session]:
+    """Every top-level session. Only the parts that are new since the last call are read.
+
+    Edits are most of the cache, and of no use until some repository is known.
+    """
     files = read_manifest(archive).files
     rows = [
         row
@@ -36,13 +41,15 @@ def load_sessions(archive: Archive, db: sqlite3.Connection, run_all: RunAll) -> 
     for table in ("edits", "tool_calls", "messages"):
         for name in files.get(table, ()):
             parts[name][table] = archive.tables / table / name
-    known = {name for (name,) in db.execute("SELECT name FROM parts")}
-    new = [Part(name, parts[name], starts) for name in sorted(parts.keys() - known)]
+    known = dict(db.execute("SELECT name, with_edits FROM parts"))
+    new = [
+        Part(name, parts[name], starts) for name in sorted(parts) if known.get(name) != with_edits
+    ]
     for part, digests in run_all(read_part, new):
         for session_id, activity, edits in digests:
-            _store(db, session_id, part.name, activity, edits)
-        db.execute("INSERT INTO parts VALUES (?)", (part.name,))
-    for name in known - parts.keys():
+            _store(db, session_id, part.name, activity, edits if with_edits else [])
+        db.execute("REPLACE INTO parts VALUES (?, ?)", (part.name, with_edits))
+    for name in known.keys() - parts.keys():
         gone = db.execute("SELECT session_id FROM sessions WHERE part = ?", (name,)).fetchall()
         _drop_sessions(db, [session_id for (session_id,) in gone])
         db.execute("DELETE FROM parts WHERE name = ?", (name,))

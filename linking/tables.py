@@ -51,7 +51,7 @@ class LinkTables:
             ):
                 self._turns[call.caller, call.call_id] = call.turn
         link_authors(known)
-        link_reviewers(known, set(self._edited))
+        link_reviewers(known)
         self._repos = [known.repos[name] for name in sorted(known.repos)]
         self._identities = self._learn_identities()
 

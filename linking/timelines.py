@@ -12,6 +12,9 @@ from hindlog.linking.history import Commit
 Lines = frozenset[bytes]
 """Normalised lines. Those that were removed begin with a space, which no other can hold."""
 
+MAX_CHANGES = 100
+"""How many commits to a file are looked back through: a changelog may be in every one."""
+
 _EDITS = """SELECT e.rowid, e.at, s.session_id, f.path, e.turn, e.seq, e.caller, e.call_id, e.kind,
     e.lines FROM {} JOIN sessions s ON s.id = e.session WHERE e.at BETWEEN ? AND ? AND {}"""
 _OF_FILE = "files f CROSS JOIN edits e ON e.file = f.id", "f.backwards >= ? AND f.backwards < ?"
@@ -92,17 +95,26 @@ class Timelines:
         return self._read(_OF_NEW_FILES, start, end)
 
     def changes(self, path: str) -> list[tuple[Commit, int]]:
-        """The commits that changed a file, each with its patch's id."""
+        """The commits that changed a file, by the author's time, each with its patch's id."""
         if path not in self._changes:
             rows = self._db.execute("SELECT commit_id, patch FROM changes WHERE path = ?", (path,))
-            known = ((self._commits.get(number), patch) for number, patch in rows)
-            start, end = self._span
-            self._changes[path] = [
-                (c, patch)
-                for c, patch in known
-                if c and c.last_at >= start and c.authored_at <= end
+            known = [
+                (self._commits[number], patch) for number, patch in rows if number in self._commits
             ]
+            start, end = self._span
+            known = [
+                pair for pair in known if pair[0].last_at >= start and pair[0].authored_at <= end
+            ]
+            self._changes[path] = sorted(known, key=lambda pair: (pair[0].authored_at, pair[0].sha))
         return self._changes[path]
+
+    def changes_until(self, path: str, start: float, end: float) -> list[tuple[Commit, int]]:
+        """The latest of them that were made by `end` and were still being changed at `start`."""
+        changes = self.changes(path)
+        last = bisect_right(changes, end, key=lambda pair: pair[0].authored_at)
+        return [
+            pair for pair in changes[max(0, last - MAX_CHANGES) : last] if pair[0].last_at >= start
+        ]
 
     def patch(self, number: int) -> Patch:
         if number not in self._patches:
