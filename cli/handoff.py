@@ -8,7 +8,7 @@ import typer
 from hindlog.cli.filters import with_filters
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import print_json
-from hindlog.cli.show_sharing import Redact, redactor_if
+from hindlog.cli.redacting import Redact, redactor_if
 from hindlog.jobs.filters import Filters
 from hindlog.jobs.handoff import handoff
 from hindlog.jobs.handoff_markdown import to_markdown

@@ -12,7 +12,7 @@ from hindlog.cli.filters import with_filters
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import one_line, plain, print_json, warn
 from hindlog.cli.paging import BOLD, CYAN, DIM, RED, YELLOW, NoPager, paint, print_paged
-from hindlog.cli.show_sharing import Redact, redactor_if
+from hindlog.cli.redacting import Redact, redactor_if
 from hindlog.jobs.dates import local_time
 from hindlog.jobs.filters import Filters
 from hindlog.jobs.search import CONVERSATION, KINDS, Hit, search

@@ -10,10 +10,10 @@ from hindlog.cli import show_terminal
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import print_json, warn
 from hindlog.cli.paging import NoPager, print_paged
-from hindlog.cli.show_sharing import Redact, redactor_if
+from hindlog.cli.redacting import Redact, redactor_if
 from hindlog.jobs.conversation import Conversation, steps_of
+from hindlog.jobs.conversation.layout import Detail
 from hindlog.jobs.show import show
-from hindlog.jobs.show_layout import Detail
 from hindlog.store.errors import UsageError
 
 
@@ -64,11 +64,11 @@ def command(
     elif as_json:
         print_json(found)
     elif output_format is Format.html:
-        from hindlog.jobs.show_html import to_html
+        from hindlog.jobs.conversation.html import to_html
 
         sys.stdout.write(to_html(found, detail))
     elif output_format is Format.markdown:
-        from hindlog.jobs.show_markdown import to_markdown
+        from hindlog.jobs.conversation.markdown import to_markdown
 
         sys.stdout.write(to_markdown(found, detail))
     elif step is not None:

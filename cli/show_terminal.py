@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from hindlog.cli.columns import aligned, fit, terminal_width, wrapped
 from hindlog.cli.output import one_line, plain
 from hindlog.cli.paging import BOLD, CYAN, DIM, GREEN, RED, YELLOW, has_colour, paint
-from hindlog.jobs import show_layout as layout
 from hindlog.jobs.conversation import (
     Conversation,
     Event,
@@ -13,13 +12,14 @@ from hindlog.jobs.conversation import (
     Message,
     Step,
     Subagent,
+    layout,
     steps_of,
     title_of,
 )
-from hindlog.jobs.conversation_steps import edit_heading, head, refusal_words
+from hindlog.jobs.conversation.layout import Detail
+from hindlog.jobs.conversation.steps import edit_heading, head, refusal_words
 from hindlog.jobs.dates import local_time
 from hindlog.jobs.pages.parsing import LONGEST_PROSE
-from hindlog.jobs.show_layout import Detail
 
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}
 _NARROWEST = 20

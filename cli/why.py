@@ -7,7 +7,7 @@ import typer
 
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import counted, print_json, say
-from hindlog.cli.show_sharing import Redact, redactor_if
+from hindlog.cli.redacting import Redact, redactor_if
 from hindlog.cli.why_text import print_prompts, print_wrapped
 from hindlog.jobs.provenance import wording
 from hindlog.jobs.provenance.links import Link

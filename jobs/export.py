@@ -11,6 +11,8 @@ from typing import Literal
 
 import pyarrow as pa
 
+from hindlog.jobs.conversation.layout import Detail
+from hindlog.jobs.conversation.markdown import to_markdown
 from hindlog.jobs.export_files import WRITERS
 from hindlog.jobs.filters import Filters, one_of
 from hindlog.jobs.progress import Progress, silent
@@ -18,8 +20,6 @@ from hindlog.jobs.redaction import Redactor
 from hindlog.jobs.redaction.batches import Marks, redact, survey
 from hindlog.jobs.redaction.reading import batches_of, chosen_roots
 from hindlog.jobs.show import Reader
-from hindlog.jobs.show_layout import Detail
-from hindlog.jobs.show_markdown import to_markdown
 from hindlog.store import disk
 from hindlog.store.archive import Archive
 from hindlog.store.errors import HindlogError, UsageError

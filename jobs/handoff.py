@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from hindlog.jobs import handoff_signals as signals
 from hindlog.jobs.conversation import Link, Message, Step, Turn, flatten, title_of
-from hindlog.jobs.conversation_steps import refusal_words, relative, was_refused
+from hindlog.jobs.conversation.steps import refusal_words, relative, was_refused
 from hindlog.jobs.filters import Filters, one_of, split_pr
 from hindlog.jobs.ls import no_match, sessions_behind
 from hindlog.jobs.names import EMPTY_ARCHIVE, resolve_session

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hindlog.jobs.conversation_steps import head
+from hindlog.jobs.conversation.layout import in_utc
+from hindlog.jobs.conversation.markdown import link_line
+from hindlog.jobs.conversation.steps import head
 from hindlog.jobs.handoff import ChangedFile, Handoff, Quote, Run
 from hindlog.jobs.pages import markdown as md
-from hindlog.jobs.show_layout import in_utc
-from hindlog.jobs.show_markdown import link_line
 
 _LONG, _SHORT = (120, 6000), (12, 700)
 _MOST_CORRECTIONS, _MOST_FILES, _MOST_LINKS, _MOST_FAILURES = 20, 60, 40, 6

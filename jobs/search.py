@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from hindlog.jobs.conversation import title_of
-from hindlog.jobs.conversation_redaction import redact_rows
-from hindlog.jobs.conversation_steps import numbered_steps, parse_input
+from hindlog.jobs.conversation.redaction import redact_rows
+from hindlog.jobs.conversation.steps import numbered_steps, parse_input
 from hindlog.jobs.filters import Filters, literal, one_of
 from hindlog.jobs.ls import session_ids
 from hindlog.jobs.names import EMPTY_ARCHIVE, resolve_session, short_ids

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hindlog.jobs.conversation import Conversation, Turn, steps_of
-from hindlog.jobs.conversation_family import Family
-from hindlog.jobs.conversation_redaction import redact_rows
+from hindlog.jobs.conversation.family import Family
+from hindlog.jobs.conversation.redaction import redact_rows
 from hindlog.jobs.names import resolve_session
 from hindlog.store.archive import Archive
 from hindlog.store.errors import HindlogError, UsageError

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hindlog.jobs.blame import Line, blame
+from hindlog.jobs.conversation.layout import Detail
+from hindlog.jobs.conversation.markdown import to_markdown
 from hindlog.jobs.filters import Filters
 from hindlog.jobs.mcp import queries
 from hindlog.jobs.mcp.readiness import Readiness
@@ -12,8 +14,6 @@ from hindlog.jobs.mcp.replies import as_json, listing, page
 from hindlog.jobs.redaction import Redactor
 from hindlog.jobs.search import CONVERSATION, KINDS, search
 from hindlog.jobs.show import show
-from hindlog.jobs.show_layout import Detail
-from hindlog.jobs.show_markdown import to_markdown
 from hindlog.jobs.why import why
 from hindlog.store.archive import Archive
 from hindlog.store.errors import UsageError

@@ -7,9 +7,9 @@ from rich.cells import cell_len
 from support import copy_fixture, needs_shared, unpack_recording
 
 from hindlog.jobs.conversation import Message, Step, Subagent, flatten
+from hindlog.jobs.conversation.html import to_html
+from hindlog.jobs.conversation.markdown import to_markdown
 from hindlog.jobs.show import show
-from hindlog.jobs.show_html import to_html
-from hindlog.jobs.show_markdown import to_markdown
 from hindlog.store.archive import Archive
 
 

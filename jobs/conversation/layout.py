@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from hindlog.jobs.conversation import Event, Message, Step, Turn
-from hindlog.jobs.conversation_steps import arguments_of, change_of, failure_of
+from hindlog.jobs.conversation.steps import arguments_of, change_of, failure_of
 
 LABELS = {
     "delegation": "Task",

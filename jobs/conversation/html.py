@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from hindlog.jobs import show_layout as layout
 from hindlog.jobs.conversation import (
     Conversation,
     Event,
@@ -13,11 +12,12 @@ from hindlog.jobs.conversation import (
     Subagent,
     Turn,
     flatten,
+    layout,
     title_of,
 )
-from hindlog.jobs.conversation_steps import change_of, edit_heading, failure_of, head, refusal_words
+from hindlog.jobs.conversation.layout import Detail
+from hindlog.jobs.conversation.steps import change_of, edit_heading, failure_of, head, refusal_words
 from hindlog.jobs.pages import html
-from hindlog.jobs.show_layout import Detail
 
 _BLOCK = (200, 20_000)
 _LONG_PROMPT = (40, 4000)

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from hindlog.jobs.conversation import Edit, Event, Message, Step, Subagent, Turn
-from hindlog.jobs.conversation_links import links_of
-from hindlog.jobs.conversation_steps import make_diff, numbered_steps, parse_input, summarise
+from hindlog.jobs.conversation.links import links_of
+from hindlog.jobs.conversation.steps import make_diff, numbered_steps, parse_input, summarise
 from hindlog.jobs.filters import literal
 from hindlog.jobs.names import short_ids
 from hindlog.store.query import Tables

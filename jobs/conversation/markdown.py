@@ -3,11 +3,19 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from hindlog.jobs import show_layout as layout
-from hindlog.jobs.conversation import Conversation, Event, Link, Message, Step, Subagent, title_of
-from hindlog.jobs.conversation_steps import edit_heading, head, refusal_words
+from hindlog.jobs.conversation import (
+    Conversation,
+    Event,
+    Link,
+    Message,
+    Step,
+    Subagent,
+    layout,
+    title_of,
+)
+from hindlog.jobs.conversation.layout import Detail
+from hindlog.jobs.conversation.steps import edit_heading, head, refusal_words
 from hindlog.jobs.pages import markdown as md
-from hindlog.jobs.show_layout import Detail
 
 
 def to_markdown(conversation: Conversation, detail: Detail | None = None) -> str:
