@@ -13,8 +13,10 @@ _WRITES = re.compile(
     r"|(?:set|add)-content|out-file|writealltext|\b(?:sed|perl) +(?:-\w+ +)*-\w*i"
 )
 _WRITING_WORDS = ("write", "dump", "-content", "out-file", "sed ", "perl ")
-_START = r"(?:^|[;&|(\n`]|\b(?:then|do|time|exec|command|env|xargs|rtk)\s|\s-l?c\s+['\"])\s*"
-_START += r"(?:\w+=(?:'[^']*'|\"[^\"]*\"|\S*)\s+)*(?:timeout\s+\S+\s+)?(?:[\w./~-]*/)?"
+# Atomic and bounded, or a here-document full of assignments would take exponential time.
+_START = r"(?:^|[;&|(\n`]|\b(?:then|do|time|exec|command|env|xargs|rtk)\s|\s-l?c\s+['\"])[ \t]*+"
+_START += r"(?>\w+=(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s;&|]*)[ \t]+(?:\\\n[ \t]*)?){0,8}"
+_START += r"(?:timeout\s+\S+\s+)?(?:[\w./~-]{0,200}/)?"
 _WORD = r"(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s;&|()'\"])+"
 _GIT = rf"git(?:\.exe)?(?:\s+(?:-[Cc]\s+{_WORD}|--[\w-]+(?:={_WORD})?))*"
 _REST = r"((?:[^\n;&|)\\]|\\.|\\\n)*)"
