@@ -14,12 +14,13 @@ from hindlog.store.errors import HindlogError, UsageError
 if TYPE_CHECKING:
     from hindlog.store.transfer.places import Place
 
-_URL = re.compile(r"([a-z][a-z0-9+.-]+):/", re.IGNORECASE)
-_S3 = re.compile(r"s3://([\w.-]+(?:/[^?#\x00-\x1f\ud800-\udfff]*)?)", re.IGNORECASE | re.ASCII)
+# Not compiled here, which every `sync` would pay for.
+_URL = r"(?i)[a-z][a-z0-9+.-]+:/"
+_S3 = r"(?ai)s3://([\w.-]+(?:/[^?#\x00-\x1f\ud800-\udfff]*)?)"
 
 
 def is_url(address: str) -> bool:
-    return bool(_URL.match(address))
+    return bool(re.match(_URL, address))
 
 
 def configured_destination() -> str | None:
@@ -37,7 +38,7 @@ def given_or_configured(address: str | None) -> str:
 
 def bucket_path(address: str) -> str:
     """`bucket/prefix`. An address that is refused is never repeated: it may hold a key."""
-    match = _S3.fullmatch(address)
+    match = re.fullmatch(_S3, address)
     parts = match[1].rstrip("/").split("/") if match else [""]
     if {"", ".", ".."} & set(parts):
         raise UsageError(

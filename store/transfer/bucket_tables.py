@@ -109,13 +109,16 @@ def fetch(
             return _describe(content_chunks(path)) == file
         return False
 
-    names = sorted(sound)
+    # The other tables are small, and every update makes them anew.
+    folders = tuple(f"tables/{table.name}/" for table in EVENT_TABLES)
+    names = [packed, *sorted(name for name in sound if name.startswith(folders))]
     for number, (name, good) in enumerate(zip(names, place.each(get, names), strict=True), 1):
         progress("Fetching tables", number, len(names))
         if not good:
             sound.discard(name)
+    wanted = sound.intersection(names)
     for path in work.tables.rglob("*"):
-        if path.is_file() and path.relative_to(work.path).as_posix() not in sound:
+        if path.is_file() and path.relative_to(work.path).as_posix() not in wanted:
             path.unlink()
     return packed in sound and _unpack_ledger(work.path / packed, work.path / LEDGER)
 
