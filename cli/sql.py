@@ -30,7 +30,9 @@ def command(
     form: Annotated[
         Format,
         typer.Option(
-            "--format", help="`spreadsheet` is CSV in which no text can run as a formula."
+            "--format",
+            case_sensitive=False,
+            help="`spreadsheet` is CSV in which no text can run as a formula.",
         ),
     ] = Format.TABLE,
     as_json: AsJson = False,

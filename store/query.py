@@ -21,6 +21,15 @@ Cursor = duckdb.DuckDBPyConnection
 T = TypeVar("T")
 
 _LISTS_TABLES = re.compile(r"\b(show|describe|pragma|information_schema|duckdb_\w+|query_table)\b")
+_SUGGESTED_TABLE = re.compile(r"(Table with name (\w+) does not exist!)\nDid you mean .*")
+
+
+def _suggest_table(found: re.Match[str]) -> str:
+    """DuckDB knows only the views made so far, so it would suggest one of its own."""
+    from difflib import get_close_matches
+
+    names = get_close_matches(found[2].lower(), [table.name for table in views.described()], n=1)
+    return found[1] + "".join(f'\nDid you mean "{name}"?' for name in names)
 
 
 def quote(text: str) -> str:
@@ -137,8 +146,11 @@ class Tables:
         message = str(error).strip()
         if isinstance(error, duckdb.PermissionException):
             return QueryError("Queries can read the archive's tables and no other file.")
+        if isinstance(error, duckdb.ParserException):
+            return QueryError(message)
         if str(self._archive.tables) in message or "Thrift" in message:
             return HindlogError(f"The tables are damaged. Run `hindlog rebuild`. ({message[:300]})")
         if isinstance(error, duckdb.CatalogException | duckdb.BinderException):
+            message = _SUGGESTED_TABLE.sub(_suggest_table, message)
             message += "\n`hindlog schema` lists the tables and columns."
         return QueryError(message)

@@ -16,7 +16,7 @@ _ALLOWED = {
     # These reach only the session's own tables in memory.
     *("CREATE", "CREATE_FUNC", "INSERT", "UPDATE", "DELETE", "DROP", "ALTER"),
 }
-# COPY may hide in a WITH clause or after EXPLAIN ANALYZE, and these functions run SQL from text.
+# COPY may hide behind WITH, PREPARE or EXPLAIN ANALYZE, and these functions run SQL from text.
 _RUNS_TEXT = {"query", "json_execute_serialized_sql"}
 _WORD = re.compile(rb'u&"|"[^"]*"|\w+|.', re.DOTALL)
 
@@ -24,9 +24,10 @@ _WORD = re.compile(rb'u&"|"[^"]*"|\w+|.', re.DOTALL)
 def check_read_only(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
     text = sql.encode().lower()
     matches = (_WORD.match(text, start) for start, _ in duckdb.tokenize(sql))
-    words = ["", *(match[0].decode(errors="replace") for match in matches if match), ""]
-    for (before, word), (_, after) in pairwise(pairwise(words)):
-        copies = word == "copy" and before not in ("as", ".") and after not in (",", ")", "")
+    words = [*(match[0].decode(errors="replace") for match in matches if match), ""]
+    last_to = max((n for n, word in enumerate(words) if word == "to"), default=0)
+    for n, (word, after) in enumerate(pairwise(words)):
+        copies = word == "copy" and n < last_to  # without a TO it is only a name, or it reads
         runs_text = word.strip('"') in _RUNS_TEXT and after == "("
         if copies or runs_text or word == 'u&"':
             raise _refusal(word.strip('"').upper())

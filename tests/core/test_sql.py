@@ -72,6 +72,7 @@ def test_cost_is_the_list_price_and_null_when_unknown(hindlog, home):
     [
         "COPY (SELECT 1) TO '{file}' (USE_TMP_FILE false)",
         "EXPLAIN ANALYZE COPY (SELECT 1) TO '{file}'",
+        "PREPARE p AS COPY (SELECT 1) TO '{file}'; EXECUTE p",
         "WITH x AS (/* é */ copy (SELECT 1) TO '{file}') FROM x",
         "FROM \"query\"('WITH x AS (CO' || 'PY (SELECT 1) TO ''{file}'') FROM x')",
         "ATTACH '{file}.db'",
@@ -93,12 +94,13 @@ def test_sql_changes_nothing_and_reads_no_other_file(hindlog, attempt):
 
 
 def test_scratch_tables_and_words_that_look_like_writes_are_fine(hindlog):
-    script = "CREATE TEMP TABLE t AS SELECT 'copy (x) to' AS copy; SELECT t.copy AS query FROM t"
+    script = "CREATE TEMP TABLE t AS SELECT 'copy (x) to' AS copy; SELECT copy query FROM t"
     assert hindlog.sql(script) == [{"query": "copy (x) to"}]
 
 
 def test_errors_say_what_is_wrong(hindlog, tmp_path):
     assert "hindlog schema" in hindlog("sql", "SELECT nope FROM sessions", code=1).err
+    assert 'mean "sessions"?' in hindlog("sql", "FROM session", code=1).err
     assert "syntax error" in hindlog("sql", "SELEC 1 2 3", code=1).err
     assert "hindlog sync" in Hindlog(tmp_path / "none")("sql", "SELECT 1", code=1).err
 
