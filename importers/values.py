@@ -19,8 +19,17 @@ def as_text(value: object) -> str | None:
 
 
 def as_int(value: object) -> int | None:
-    """A whole number small enough that sums of them fit the tables."""
-    return value if type(value) is int and -(1 << 48) < value < 1 << 48 else None
+    """A whole number small enough that sums of them fit the tables.
+
+    Clients store a gateway's counts as they come, which may be as `12.0` or `"12"`.
+    """
+    if type(value) is int:
+        return value if -(1 << 48) < value < 1 << 48 else None
+    if type(value) is float and value.is_integer():
+        return as_int(int(value))
+    return (
+        as_int(int(value)) if type(value) is str and len(value) < 16 and value.isdecimal() else None
+    )
 
 
 def as_ms(value: object) -> int | None:

@@ -318,3 +318,13 @@ def test_words_about_a_call_are_feedback(hindlog, transcript):
     said = ["use pnpm", "too slow", "not there", "and test it", "Yes, but later\ngently"]
     assert hindlog.rows(SAID) == [("prompt", "Go."), *(("feedback", words) for words in said)]
     assert hindlog.value("SELECT max(turn) FROM tool_calls") == 1
+
+
+def test_counts_in_a_gateways_spelling(hindlog, transcript):
+    session = transcript()
+    counts = {"input_tokens": 12.0, "output_tokens": "7", "cache_read_input_tokens": 0.5}
+    session.reply(usage=counts)
+    session.save()
+    hindlog("archive")
+    query = "SELECT input_tokens, output_tokens, cache_read_tokens FROM usage"
+    assert hindlog.rows(query) == [(12, 7, None)]
