@@ -39,10 +39,10 @@ def print_warnings(report: ArchiveReport, *, quiet: bool = False) -> None:
     warn_of_problems(problems)
 
 
-def warn_of_problems(problems: dict[str, int]) -> None:
+def warn_of_problems(problems: dict[str, int], noun: str = "new problem") -> None:
     if problems:
         kinds = ", ".join(f"{count} {kind}" for kind, count in problems.items())
-        warn(f"{counted(sum(problems.values()), 'new problem')} ({kinds}). The bytes are kept.")
+        warn(f"{counted(sum(problems.values()), noun)} ({kinds}). The bytes are kept.")
         warn('See: hindlog sql "FROM problems"')
 
 

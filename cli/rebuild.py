@@ -21,7 +21,7 @@ def command(ctx: typer.Context, as_json: AsJson = False) -> None:
         print_json(report)
     else:
         say(f"Rebuilt the tables in {archive.tables}")
-    warn_of_problems(report.problems)
+    warn_of_problems(report.problems, "problem")
     warn_each(report.damage)
     if report.damage:
         raise typer.Exit(EXIT_PARTIAL)

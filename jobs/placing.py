@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -103,10 +103,19 @@ def _compare(present: Path, open_wanted: Opener) -> str:
 
 
 def _missing_lines(present: Path, open_wanted: Opener) -> Iterator[bytes]:
-    digest = partial(hashlib.blake2b, digest_size=16)
-    with present.open("rb") as there:
-        known = {digest(line.strip()).digest() for line in there}
+    info = present.stat()
+    known = _line_digests(present, (info.st_size, info.st_mtime_ns, info.st_ctime_ns))
     with open_wanted() as wanted:
         for line in wanted:
-            if line.strip() and digest(line.strip()).digest() not in known:
+            if line.strip() and _digest(line) not in known:
                 yield line if line.endswith(b"\n") else line + b"\n"
+
+
+@lru_cache(maxsize=3)  # `--all` asks about the same few files for every session
+def _line_digests(path: Path, stamp: object) -> set[bytes]:
+    with path.open("rb") as file:
+        return set(map(_digest, file))
+
+
+def _digest(line: bytes) -> bytes:
+    return hashlib.blake2b(line.strip(), digest_size=16).digest()

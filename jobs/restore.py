@@ -1,8 +1,10 @@
 """Putting sessions back so that their agent can resume them."""
 
 import os
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +13,14 @@ from hindlog.importers.registry import importer_for
 from hindlog.importers.sources import file_source
 from hindlog.jobs import placing
 from hindlog.jobs.chosen_versions import choose, choose_all, find_session, find_version
+from hindlog.jobs.families import distinct
 from hindlog.jobs.progress import Progress, silent
 from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
-from hindlog.store.errors import HindlogError, UsageError
-from hindlog.store.versions import Archived, Version
+from hindlog.store.catalog_update import holds_shared_lines
+from hindlog.store.errors import Damaged, HindlogError, UsageError
+from hindlog.store.frames import chunks_of
+from hindlog.store.versions import TRANSCRIPT, Archived, Version
 
 
 class RestoredFile(NamedTuple):
@@ -79,6 +84,7 @@ class _Run:
         self._run_import = run_import
         self.families = catalog.families()
         self._family_of = {h.holder: root for root, held in self.families.items() for h in held}
+        self._looked_up: dict[tuple[str, str], list[Archived]] = {}
         self.done: dict[str, Restored] = {}
 
     def versions(self, family: str) -> list[Version]:
@@ -115,11 +121,7 @@ class _Run:
             self._place(result, importer, target, importer.plan_shared(files[0], target))
             return
 
-        def lookup(slot: str) -> list[Archived]:
-            versions = [v for v in self._catalog.in_slot(result.agent, slot) if not v.redacted]
-            chosen = [choose(self._catalog, versions).version] if versions else []
-            return list(map(self._catalog.archived, chosen))
-
+        lookup = partial(self._lookup, result.agent)
         plan = importer.plan_restore(Family(family, files, lookup), target)
         for needed in plan.needs:
             if needed in self._family_of:
@@ -128,9 +130,32 @@ class _Run:
                 result.notes.append(f"It needs the session {needed}, which is not archived.")
         self._place(result, importer, target, plan.files)
         result.notes += plan.notes
+        if not any(version.role == TRANSCRIPT and version.size_bytes for version in lossless):
+            result.notes.append("It has no conversation to resume: only empty or side files.")
         if plan.finish and not self._dry_run:
             result.notes += plan.finish(self._run_import)
         result.resume = plan.resume
+
+    def _lookup(self, agent: str, slot: str) -> list[Archived]:
+        """The chosen version; before it, for lines that sessions share, those with other lines."""
+        if (agent, slot) not in self._looked_up:
+            versions = [v for v in self._catalog.in_slot(agent, slot) if not v.redacted]
+            found = [choose(self._catalog, versions).version] if versions else []
+            if found and holds_shared_lines(found[0]):
+                others = (v for v in distinct(self._catalog, versions) if self._is_sound(v))
+                found[:0] = sorted(
+                    (v for v in others if v.sha256 != found[0].sha256), key=lambda v: v.archived_ns
+                )
+            self._looked_up[agent, slot] = list(map(self._catalog.archived, found))
+        return self._looked_up[agent, slot]
+
+    def _is_sound(self, version: Version) -> bool:
+        try:
+            with self._catalog.open(version) as stream:
+                deque(chunks_of(stream), maxlen=0)
+        except Damaged:
+            return False
+        return True
 
     def _target(self, importer: Importer, cwd: str | None) -> Target:
         env = {} if self._home else os.environ

@@ -21,7 +21,6 @@ from hindlog.importers.claude_code import layout
 from hindlog.store.versions import Archived
 
 if TYPE_CHECKING:
-    from hindlog.importers.claude_code.restore import Restorer
     from hindlog.importers.rows import Rows
     from hindlog.importers.ties import Ties
 
@@ -30,7 +29,6 @@ class ClaudeCode(Importer):
     agent = "claude-code"
     version = 1
     restores = layout.ALLOWED
-    _restorer: Restorer | None = None
 
     def default_roots(self, home: Path, env: Mapping[str, str]) -> list[Path]:
         return layout.default_roots(home, env)
@@ -57,10 +55,9 @@ class ClaudeCode(Importer):
         read(family, out)
 
     def plan_restore(self, family: Family, target: Target) -> RestorePlan:
-        from hindlog.importers.claude_code.restore import Restorer
+        from hindlog.importers.claude_code.restore import plan_restore
 
-        self._restorer = self._restorer or Restorer()
-        return self._restorer.plan(family, target)
+        return plan_restore(family, target)
 
     def plan_shared(self, file: Archived, target: Target) -> Sequence[Placement]:
         if file.version.name == layout.HISTORY:

@@ -1,18 +1,16 @@
 """Putting a session back where `claude --resume` finds it, with the files that it names."""
 
 import contextlib
-import io
 import os
 import re
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from hindlog.importers import jsonl
 from hindlog.importers.base import Family, Placement, RestorePlan, Target
 from hindlog.importers.claude_code.calls import SPILL_PATH
 from hindlog.importers.claude_code.layout import HISTORY, UNKNOWN_FOLDER, folder_name, list_names
+from hindlog.importers.session_lines import lines_of, raw_lines, record_in, to_merge
 from hindlog.importers.values import as_dict, as_text
 from hindlog.store.versions import TRANSCRIPT, Archived
 
@@ -29,7 +27,7 @@ class _Mentions:
         self.slots: set[str] = set()
         cwds: dict[bytes, None] = {}
         for file in transcripts:
-            for line in _lines(file):
+            for line in raw_lines(file):
                 if b"tool-results" in line:
                     spills = _SPILL.findall(line)
                     self.slots.update((b"%s/tool-results/%s" % spill).decode() for spill in spills)
@@ -43,71 +41,49 @@ class _Mentions:
                 self.cwds.append(jsonl.parse(text))
 
 
-class Restorer:
-    """Keeps the history's lines by session, as every session of a restore looks for its own."""
+def plan_restore(family: Family, target: Target) -> RestorePlan:
+    transcripts = [file for file in family.files if file.version.role == TRANSCRIPT]
+    mentions = _Mentions(transcripts)
+    own_slot = f"{family.session_id}.jsonl"
+    tops = [f.version for f in transcripts if not f.version.parent_id and f.version.size_bytes]
+    main = min(tops, key=lambda version: version.slot != own_slot, default=None)
+    recorded = _folder_of(main.name) if main else None
+    present = _holders(target, main.name) if main else []
+    folder = recorded
+    if target.cwd:
+        folder = folder_name(os.path.realpath(target.cwd))
+    elif present and recorded not in present:
+        folder = present[0]  # the client has moved it since: make no second copy
+    files = []
+    for file in family.files:
+        name, was = file.version.name, _folder_of(file.version.name)
+        if was and folder and (folder != recorded or was == UNKNOWN_FOLDER):
+            name = f"projects/{folder}/{name.split('/', 2)[2]}"
+        files.append(Placement(name, file.open))
+    files += _named_files(family, mentions.slots, recorded)
+    if not main or not folder or not family.session_id:
+        return RestorePlan(files)
+    matching = (cwd for cwd in mentions.cwds if folder_name(cwd) == folder)
+    cwd = target.cwd or next(matching, main.cwd)
+    notes = []
+    if cwd and not os.path.isdir(cwd):
+        notes.append(f"{cwd} does not exist here. Create it, or restore with --cwd DIR.")
+    if any(other != folder for other in present):
+        notes.append("Another project folder also holds this session: resume it as shown.")
+    return RestorePlan(files, _resume(main.slot.removesuffix(".jsonl"), cwd, target), notes=notes)
 
-    def __init__(self) -> None:
-        self._history_contents: list[str] = []
-        self._history: dict[str, dict[bytes, None]] = {}
 
-    def plan(self, family: Family, target: Target) -> RestorePlan:
-        transcripts = [file for file in family.files if file.version.role == TRANSCRIPT]
-        mentions = _Mentions(transcripts)
-        own_slot = f"{family.session_id}.jsonl"
-        tops = [f.version for f in transcripts if not f.version.parent_id and f.version.size_bytes]
-        main = min(tops, key=lambda version: version.slot != own_slot, default=None)
-        recorded = _folder_of(main.name) if main else None
-        present = _holders(target, main.name) if main else []
-        folder = recorded
-        if target.cwd:
-            folder = folder_name(os.path.realpath(target.cwd))
-        elif present and recorded not in present:
-            folder = present[0]  # the client has moved it since: make no second copy
-        files = []
-        for file in family.files:
-            name, was = file.version.name, _folder_of(file.version.name)
-            if was and folder and (folder != recorded or was == UNKNOWN_FOLDER):
-                name = f"projects/{folder}/{name.split('/', 2)[2]}"
-            files.append(Placement(name, file.open))
-        files += self._named_files(family, mentions.slots, recorded)
-        if not main or not folder or not family.session_id:
-            return RestorePlan(files)
-        matching = (cwd for cwd in mentions.cwds if folder_name(cwd) == folder)
-        cwd = target.cwd or next(matching, main.cwd)
-        notes = []
-        if cwd and not os.path.isdir(cwd):
-            notes.append(f"{cwd} does not exist here. Create it, or restore with --cwd DIR.")
-        if any(other != folder for other in present):
-            notes.append("Another project folder also holds this session: resume it as shown.")
-        return RestorePlan(
-            files, _resume(main.slot.removesuffix(".jsonl"), cwd, target), notes=notes
-        )
-
-    def _named_files(
-        self, family: Family, slots: set[str], folder: str | None
-    ) -> Iterator[Placement]:
-        if lines := self._history_lines(family):
-            yield Placement(HISTORY, partial(io.BytesIO, b"".join(lines)), merge_lines=True)
-            slots |= {f"paste-cache/{code}.txt" for line in lines for code in _pastes(line)}
-        memory = f"projects/{folder}/memory"
-        if index := _latest(family.lookup(f"{memory}/MEMORY.md")):
-            links = _MEMORY_LINK.findall(index.read(1 << 20).decode(errors="replace"))
-            slots |= {f"{memory}/{name}" for name in ("MEMORY.md", *links)}
-        for slot in sorted(slots - {file.version.slot for file in family.files}):
-            if file := _latest(family.lookup(slot)):
-                yield Placement(file.version.name, file.open, shared=True)
-
-    def _history_lines(self, family: Family) -> list[bytes]:
-        files = family.lookup(HISTORY)
-        contents = [file.version.sha256 for file in files]
-        if contents != self._history_contents:
-            history: dict[str, dict[bytes, None]] = defaultdict(dict)
-            for file in files:
-                for line in _lines(file):
-                    if session_id := as_text(_parse(line).get("sessionId")):
-                        history[session_id][line.removesuffix(b"\n") + b"\n"] = None
-            self._history, self._history_contents = history, contents
-        return list(self._history.get(family.session_id or "", ()))
+def _named_files(family: Family, slots: set[str], folder: str | None) -> Iterator[Placement]:
+    lines = lines_of(family.lookup(HISTORY), "sessionId", [family.session_id or ""])
+    yield from to_merge(HISTORY, lines)
+    slots |= {f"paste-cache/{code}.txt" for line in lines for code in _pastes(line)}
+    memory = f"projects/{folder}/memory"
+    if index := _latest(family.lookup(f"{memory}/MEMORY.md")):
+        links = _MEMORY_LINK.findall(index.read(1 << 20).decode(errors="replace"))
+        slots |= {f"{memory}/{name}" for name in ("MEMORY.md", *links)}
+    for slot in sorted(slots - {file.version.slot for file in family.files}):
+        if file := _latest(family.lookup(slot)):
+            yield Placement(file.version.name, file.open, shared=True)
 
 
 def _resume(session_id: str, cwd: str | None, target: Target) -> str:
@@ -148,19 +124,7 @@ def _latest(versions: Sequence[Archived]) -> Archived | None:
     return max(versions, key=lambda file: file.version.mtime_ns, default=None)
 
 
-def _lines(file: Archived) -> Iterator[bytes]:
-    with file.open() as stream:
-        yield from iter(partial(stream.readline, jsonl.MAX_LINE_BYTES), b"")
-
-
-def _parse(line: bytes) -> jsonl.Json:
-    try:
-        return as_dict(jsonl.parse(line))
-    except ValueError:
-        return {}
-
-
 def _pastes(line: bytes) -> Iterator[str]:
-    for paste in as_dict(_parse(line).get("pastedContents")).values():
+    for paste in as_dict(record_in(line).get("pastedContents")).values():
         if code := as_text(as_dict(paste).get("contentHash")):
             yield code

@@ -1,21 +1,20 @@
 """Putting a thread back where Codex looks for it."""
 
-import io
 import os
 import posixpath
 import shlex
 import subprocess
-from collections.abc import Iterator, Set
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 from hindlog.importers import jsonl
 from hindlog.importers.base import Family, Placement, RestorePlan, Target
 from hindlog.importers.codex import ARCHIVED, HISTORY, INDEX
 from hindlog.importers.codex.identity import Header, dated_name, read_header, rollout_slot
-from hindlog.importers.codex.results import parsed, texts_of
+from hindlog.importers.codex.results import texts_of
 from hindlog.importers.codex.rollout import unwrap
-from hindlog.importers.values import as_dict, as_text
+from hindlog.importers.session_lines import lines_of, to_merge
+from hindlog.importers.values import as_text
 from hindlog.store.versions import Archived
 
 
@@ -24,7 +23,8 @@ def plan_restore(family: Family, target: Target) -> RestorePlan:
     headers = [read_header(file.open, file.version.name) for file in family.files]
     thread_ids = {file.version.session_id or "" for file in family.files}
     files = [Placement(f.version.name, f.open, twins=_twins(f.version.name)) for f in family.files]
-    files += _shared_lines(family, thread_ids)
+    for name, id_field in ((INDEX, "id"), (HISTORY, "session_id")):
+        files += to_merge(name, lines_of(family.lookup(name), id_field, thread_ids))
     needs, notes = set(), []
     for base_id in sorted({header.base_id for header in headers if header.base_id}):
         if versions := family.lookup(rollout_slot(base_id)):
@@ -47,22 +47,6 @@ def _twins(name: str) -> list[str]:
     base_name = posixpath.basename(name)
     plain = dict.fromkeys([name, dated_name(base_name) or name, f"{ARCHIVED}/{base_name}"])
     return [twin + suffix for twin in plain for suffix in ("", ".zst") if twin + suffix != name]
-
-
-def _shared_lines(family: Family, thread_ids: Set[str]) -> Iterator[Placement]:
-    """The family's own lines of the title index and the prompt history."""
-    marks = [thread_id.encode() for thread_id in thread_ids]
-    for name, id_field in ((INDEX, "id"), (HISTORY, "session_id")):
-        lines: dict[bytes, None] = {}
-        for file in sorted(family.lookup(name), key=lambda file: file.version.mtime_ns):
-            with file.open() as stream:
-                for line in stream:
-                    if any(mark in line for mark in marks):
-                        record = as_dict(parsed(line.decode(errors="replace")))
-                        if as_text(record.get(id_field)) in thread_ids:
-                            lines[line.removesuffix(b"\n") + b"\n"] = None
-        if lines:
-            yield Placement(name, partial(io.BytesIO, b"".join(lines)), merge_lines=True)
 
 
 def _quote(word: str) -> str:

@@ -117,3 +117,16 @@ def test_a_stub_does_not_replace_its_original(hindlog, home, tmp_path):
     hindlog("archive")
     hindlog("restore", whole.id, "--to", tmp_path / "back")
     assert contents(tmp_path / "back") == {whole.name: whole.content()}
+
+
+def test_lines_that_the_client_dropped_with_a_session_come_back(hindlog, home):
+    gone, kept = Rollout(0).ask("a"), Rollout(1).ask("b")
+    file, index = gone.write(home), home / ".codex/session_index.jsonl"
+    titles = [json.dumps({"id": r.id, "thread_name": "t"}).encode() + b"\n" for r in (gone, kept)]
+    index.write_bytes(b"".join(titles))
+    hindlog("archive")
+    file.unlink()
+    index.write_bytes(titles[1])
+    hindlog("archive")
+    hindlog("restore", gone.id)
+    assert index.read_bytes() == titles[1] + titles[0]
