@@ -91,7 +91,11 @@ def _advice(header: Header, file: Archived, target: Target) -> Iterator[str]:
 
 
 def record_ids(file: Archived) -> set[int]:
-    """Only what the model saw, which migration and resuming leave as it was."""
+    """What the model saw, which migration and resuming leave as it was, and the kind of header.
+
+    The header keeps a migrated file, which lacks rolled-back turns, from passing for a stub of its
+    original. Forks made since then point into it by byte offset.
+    """
     ids = set()
     with file.open() as stream:
         for _, record in jsonl.records(stream):
@@ -100,4 +104,6 @@ def record_ids(file: Archived) -> set[int]:
                 texts = texts_of(body.get("content") or body.get("summary"))
                 ts, call_id = as_text(record.get("timestamp")), as_text(body.get("call_id"))
                 ids.add(hash((kind, ts, call_id, *texts)))
+    if ids:
+        ids.add(hash(read_header(file.open, file.version.name).paginated))
     return ids

@@ -1,5 +1,6 @@
 """Finding Codex's files, and putting them back."""
 
+import copy
 import json
 import os
 import shlex
@@ -130,3 +131,17 @@ def test_lines_that_the_client_dropped_with_a_session_come_back(hindlog, home):
     hindlog("archive")
     hindlog("restore", gone.id)
     assert index.read_bytes() == titles[1] + titles[0]
+
+
+def test_a_fork_gets_the_migrated_parent_that_it_points_into(hindlog, home, tmp_path):
+    parent = Rollout(0).ask("a").reply("ok")
+    migrated = copy.deepcopy(parent)
+    migrated.records[0]["payload"]["history_mode"] = "paginated"
+    parent.ask("b").reply("no").event("thread_rolled_back", num_turns=1).write(home)
+    hindlog("archive")
+    fork = Rollout(1, "paginated", forked_from_id=parent.id, history_base=migrated.base()).ask("c")
+    migrated.write(home)
+    fork.write(home)
+    hindlog("archive")
+    assert "--version" in hindlog("restore", fork.id, "--to", tmp_path / "back").out
+    assert contents(tmp_path / "back") == {r.name: r.content() for r in (migrated, fork)}
