@@ -9,7 +9,7 @@ from typing import IO, Any
 
 Row = tuple[Any, ...]
 
-_MEMORY_BYTES = 24 << 20
+_MEMORY_BYTES = 6 << 20
 _MEMORY_KEYS = 300_000
 
 

@@ -1,14 +1,13 @@
 """Making one part of the tables: some families read afresh, and what remains of older parts."""
 
-import gc
-from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
 from hindlog.importers.base import Family
 from hindlog.importers.registry import importer_for
 from hindlog.importers.rows import Rows
+from hindlog.jobs.collecting import rare_collection
 from hindlog.jobs.families import distinct, lossless_first
 from hindlog.store import parquet
 from hindlog.store.archive import Archive
@@ -56,20 +55,9 @@ def make_part(order: PartOrder) -> Part:
     for files in order.carried:
         for table, path in files.items():
             writers[table].copy(path, order.without)
-    with Catalog.for_worker(archive) as catalog, _rare_collection():
+    with Catalog.for_worker(archive) as catalog, rare_collection():
         readings = [_FamilyReader(catalog, each).write(writers) for each in order.families]
     return Part({table: paths[table] for table, w in writers.items() if w.close()}, readings)
-
-
-@contextmanager
-def _rare_collection() -> Iterator[None]:
-    """Parsing makes millions of containers and next to no cycles; collecting them is wasted time."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000, 10, 10)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 class _FamilyReader:
@@ -128,8 +116,8 @@ class _FamilyReader:
 
         try:
             importer_for(name).read(Family(self._root_id, files, lookup), rows)
-        except (Damaged, OSError, MemoryError):
-            raise
+        except (Damaged, OSError, MemoryError, ImportError):
+            raise  # not this family's fault, so the next run must try it again
         except Exception as error:  # a parser's fault costs no other family; the bytes are safe
             worst = max(files, key=lambda file: file.version.size_bytes).version
             rows.problem(worst, None, "importer_error", repr(error))

@@ -1,7 +1,6 @@
 """What the tables were made from, so that a run redoes only the families that changed."""
 
 import json
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -12,6 +11,7 @@ from hindlog.store.archive import Archive
 from hindlog.store.claims import SessionFacts, Title
 from hindlog.store.records import printable
 from hindlog.store.schema import SESSIONS
+from hindlog.store.shared_keys import pack, shared_keys
 
 Row = tuple[Any, ...]
 
@@ -140,9 +140,8 @@ class Ledger:
             row = (None, family, *origin, *map(_cell, facts[: len(_FACTS)]))
             add = f"INSERT INTO sessions VALUES ({', '.join('?' * len(row))})"
             number = self._db.execute(add, row).lastrowid
-            own = set(facts.own_keys)
-            packs = [array("q", keys).tobytes() for keys in (own, set(facts.copied_keys) - own)]
-            self._insert("keys", [(number, n, pack) for n, pack in enumerate(packs) if pack])
+            held = enumerate((facts.own_keys, facts.copied_keys))
+            self._insert("keys", [(number, copied, pack(keys)) for copied, keys in held if keys])
         self._insert("titles", [(family, key, _cell(text)) for key, text in reading.titles])
         self._insert("lookups", [(family, *map(_cell, lookup)) for lookup in reading.lookups])
         self._insert("problems", [(family, json.dumps(row)) for row in reading.problems])
@@ -192,8 +191,6 @@ class Ledger:
         """Bring `claims` up to date with the families that were added."""
         if self._first_unsettled is None:
             return
-        from hindlog.store.shared_keys import shared_keys
-
         rows = self._db.execute("SELECT session, copied, pack FROM keys ORDER BY rowid").fetchall()
         titled = [key for (key,) in self._db.execute("SELECT key FROM titles")]
         found = shared_keys([row[2] for row in rows], self._first_unsettled, titled)

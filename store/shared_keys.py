@@ -1,5 +1,6 @@
 """Finding the few record keys that more than one session holds, among millions that do not."""
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -10,16 +11,25 @@ import pyarrow.compute as pc
 _KEYS_AT_ONCE = 250_000
 
 
+def pack(keys: Sequence[int]) -> bytes:
+    """Distinct 64-bit keys, in this machine's byte order."""
+    distinct = pc.unique(_unpack(array("q", keys).tobytes()))
+    return bytes(distinct.buffers()[1][: 8 * len(distinct)])
+
+
+def _unpack(data: bytes) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(data) // 8, [None, pa.py_buffer(data)])
+
+
 def shared_keys(
     packs: Sequence[bytes], first_new: int, wanted: Sequence[int]
 ) -> Iterator[tuple[int, int]]:
     """Yield keys, each with the index of a pack that holds it, for every pack that does.
 
-    A pack is distinct 64-bit keys in this machine's byte order. The keys yielded are the `wanted`
-    ones, and those of the packs from `first_new` on that some other pack holds too.
+    These are the `wanted` keys, and those of the packs from `first_new` on that another holds too.
     """
-    starts = [0, *accumulate(len(pack) // 8 for pack in packs)]
-    keys = pa.Array.from_buffers(pa.int64(), starts[-1], [None, pa.py_buffer(b"".join(packs))])
+    starts = [0, *accumulate(len(each) // 8 for each in packs)]
+    keys = _unpack(b"".join(packs))
     chosen = [pa.array(wanted, pa.int64())]
     for start in range(starts[first_new], len(keys), _KEYS_AT_ONCE):
         some = keys.slice(start, _KEYS_AT_ONCE)
