@@ -32,6 +32,15 @@ BOOKKEEPING = (
     "attribution-snapshot",
     "content-replacement",
     "tag",
+    "bridge-session",
+    "frame-link",
+    "isolation-latch",
+    "fork-context-ref",
+    "task-summary",
+    "marble-origami-commit",
+    "marble-origami-snapshot",
+    "artifact-comment-monitor",
+    "artifact-autoreact-ledger",
 )
 
 

@@ -18,19 +18,23 @@ _INJECTED = re.compile(
     r"\s*(?:<[a-z]+(?:_[a-z]+)+>|# AGENTS\.md instructions|Warning: apply_patch)"
 )
 _USER_SHELL = re.compile(r"<user_shell_command>\s*<command>\s*(.*?)</command>", re.DOTALL)
+# The editor extension and the desktop app put open files and selections before what was typed.
+_WITH_CONTEXT = re.compile(r"(\s*[#<].*\n)## My request(?: for Codex)?:\s*(\S.*)", re.DOTALL)
 _MAX_UNKNOWN_TYPES = 100
 
 # Known records that give no rows: they repeat others, or hold settings or ciphertext.
 _PASSED_OVER = {
-    "": "world_state inter_agent_communication_metadata",
-    "response_item/": "additional_tools compaction compaction_summary ghost_snapshot",
+    "": "world_state inter_agent_communication_metadata dynamic_tools_updated security_risk_score",
+    "response_item/": """additional_tools compaction compaction_summary context_compaction
+        ghost_snapshot""",
     "event_msg/": """agent_message agent_reasoning agent_reasoning_raw_content context_compacted
         thread_settings_applied thread_name_updated thread_goal_updated entered_review_mode
         exited_review_mode undo_completed web_search_end image_generation_end view_image_tool_call
         item_started collab_agent_spawn_end collab_agent_interaction_end collab_waiting_end
         collab_close_end collab_resume_end sub_agent_activity guardian_assessment""",
     "item/": """AgentMessage Reasoning Plan ContextCompaction CollabAgentToolCall WebSearch
-        ImageView ImageGeneration DynamicToolCall HookPrompt EnteredReviewMode ExitedReviewMode""",
+        ImageView ImageGeneration DynamicToolCall HookPrompt EnteredReviewMode ExitedReviewMode
+        FunctionCallOutput Extension""",
 }
 PASSED_OVER = {prefix + name for prefix, names in _PASSED_OVER.items() for name in names.split()}
 
@@ -102,8 +106,14 @@ class Rollout:
             (at, record_id), text = self._reply
             self._thread.session.message(at, "reply", text, record_id)
         if self._unconfirmed:
-            self._timeline.say(*self._unconfirmed)
+            self._say(*self._unconfirmed)
         self._reply = self._unconfirmed = self._announced = None
+
+    def _say(self, spot: Spot, kind: str, text: str) -> None:
+        if kind == "prompt" and (parts := _WITH_CONTEXT.match(text)):
+            self._timeline.say(spot, kind, parts[2].rstrip())
+            kind, text = "context", parts[1].strip()
+        self._timeline.say(spot, kind, text)
 
     def _from_model(self, spot: Spot, kind: str, content: str) -> Place | None:
         self._release()
@@ -171,7 +181,7 @@ class Rollout:
             self._unconfirmed = None
         self._release()
         self._announced = None if is_twin else text
-        self._timeline.say(spot, self._ask_kind(), without_blobs(text))
+        self._say(spot, self._ask_kind(), without_blobs(text))
 
     def _message(self, spot: Spot, body: Json) -> None:
         role = body.get("role")
@@ -202,7 +212,8 @@ class Rollout:
     def _agent_message(self, spot: Spot, body: Json) -> None:
         """A message between agents. With the real service a task's text is ciphertext."""
         self._release()
-        sealed = (as_dict(part).get("encrypted_content") for part in as_list(body.get("content")))
+        parts = [body, *as_list(body.get("content"))]
+        sealed = (as_dict(part).get("encrypted_content") for part in parts)
         text = "\n".join(texts_of(body.get("content")))
         is_task = self._thread.header.subagent and text.startswith("Message Type: NEW_TASK")
         text += "[encrypted]" if any(sealed) else ""
@@ -283,6 +294,7 @@ _READERS: dict[str, Callable[[Rollout, Spot, Json], None]] = {
     "compacted": Rollout._compacted,
     "token_usage_record": Rollout._usage,
     "response_item/message": Rollout._message,
+    "inter_agent_communication": Rollout._agent_message,
     "response_item/agent_message": Rollout._agent_message,
     "response_item/reasoning": Rollout._reasoning,
     "response_item/function_call": Rollout._call,

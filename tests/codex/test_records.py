@@ -205,3 +205,22 @@ def test_notes_on_a_question_are_feedback(archived):
         ("feedback", "keep a copy", 1),
     ]
     assert hindlog.rows(CALLS.format("failed")) == [(False,), (True,)]
+
+
+@pytest.mark.parametrize("style", ["bare", "legacy", "paginated"])
+def test_an_editors_context_is_no_part_of_the_prompt(archived, style):
+    context = "# Context from my IDE setup:\n\n## Active file: a.py"
+    rollout = Rollout(0, style).ask(f"{context}\n\n## My request for Codex:\nFix it.\n")
+    hindlog = archived(rollout.reply("ok").ask("Explain\n## My request: this").reply("ok"))
+    assert hindlog.rows("SELECT kind, text, turn FROM messages ORDER BY seq")[-5:] == [
+        ("prompt", "Fix it.", 1),
+        ("context", context, 1),
+        ("reply", "ok", 1),
+        ("prompt", "Explain\n## My request: this", 2),
+        ("reply", "ok", 2),
+    ]
+
+
+def test_a_message_between_agents_in_its_own_record(archived):
+    rollout = Rollout(0).add("inter_agent_communication", {"content": "Done."})
+    assert archived(rollout).rows("SELECT kind, text FROM messages") == [("context", "Done.")]
