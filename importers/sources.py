@@ -12,6 +12,11 @@ from hindlog.importers.base import Source, Trouble
 SF_DATALESS = 0x40000000  # macOS: an iCloud placeholder, whose bytes are not on this disk
 
 
+def is_litter(name: str) -> bool:
+    """What macOS leaves beside files, in tarballs and on other systems' disks: `._<name>`."""
+    return name == ".DS_Store" or name.startswith("._")
+
+
 def unreadable(path: str, error: Exception) -> Trouble:
     return Trouble(path, "unreadable", getattr(error, "strerror", None) or str(error))
 
@@ -83,7 +88,7 @@ def _list(
     except OSError as error:
         yield unreadable(folder, error)
         return
-    for entry in entries:
+    for entry in (entry for entry in entries if not is_litter(entry.name)):
         try:
             pending.append((entry.path, prefix + entry.name, entry.stat(follow_symlinks=False)))
         except FileNotFoundError:

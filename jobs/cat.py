@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from hindlog.jobs.chosen_versions import choose_all, find_session, find_version
-from hindlog.jobs.families import lossless_first
+from hindlog.jobs.families import distinct, lossless_first
 from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
 from hindlog.store.errors import HindlogError
@@ -31,7 +31,9 @@ def raw_transcript(
             choices = choose_all(catalog, own, None)
             for text in (text for choice in choices for text in choice.notes):
                 note(text)
-            chosen = sorted((c.version for c in choices), key=lambda v: v.name.rpartition("/")[2])
+            # A copy under another name, as file managers and sync tools make, adds nothing.
+            chosen = distinct(catalog, (choice.version._replace(slot="") for choice in choices))
+            chosen.sort(key=lambda each: each.name.rpartition("/")[2])
         for each in chosen:
             last = b"\n"
             with catalog.open(each) as stream:

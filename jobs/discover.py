@@ -113,7 +113,7 @@ def _look(found: Survey, top: Path, skip: str | None) -> None:
                         pending.append(Path(entry.path))
                 elif entry.is_symlink():
                     found.troubles.append(sources.not_followed(entry.path))
-                else:
+                elif not sources.is_litter(entry.name):
                     _look_at_files(found, sources.walk(folder, entry.name))
         except OSError as error:
             found.troubles.append(sources.unreadable(str(folder), error))

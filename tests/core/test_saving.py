@@ -342,3 +342,14 @@ def test_an_idle_run_loads_no_heavy_library(hindlog, home):
     loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "hindlog.jobs.sync" in loaded
     assert not loaded & {"duckdb", "pyarrow", "rich", "genai_prices"}
+
+
+def test_a_file_managers_copies_and_litter_make_no_sessions(hindlog, home, tmp_path):
+    path = t.write(home, A, range(2))
+    path.with_name(f"{A} 2.jsonl").write_bytes(t.turn(A, 0))
+    (loose := tmp_path / "loose").mkdir()
+    for folder in (path.parent, loose):
+        (folder / f"._{path.name}").write_bytes(b"\0\5\26\7Mac OS X\n")
+    assert hindlog("archive", home, loose).err == ""
+    assert hindlog.column("SELECT DISTINCT session_id FROM files") == [A]
+    assert hindlog("cat", A).raw == path.read_bytes()
