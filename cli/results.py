@@ -10,11 +10,13 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any
 
-from hindlog.cli.columns import print_columns, terminal_width
-from hindlog.cli.output import plain, to_json, warn
+from hindlog.cli.columns import fit, print_columns, terminal_width, wrapped
+from hindlog.cli.output import one_line, plain, to_json, warn
 from hindlog.jobs.sql import Answer
 
 _TERMINAL_ROWS = 1000
+_TIME_CHARS = len("2026-01-01 00:00:00")
+_RECORD_LINES = 3
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
@@ -51,10 +53,34 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
+def _least_width(cells: list[list[str]], right: set[int]) -> int:
+    """What a table needs if numbers and times are to stay whole."""
+    widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return sum(2 + (w if n in right else min(w, _TIME_CHARS)) for n, w in enumerate(widths)) - 2
+
+
+def _records(cells: list[list[str]], width: int) -> None:
+    """A line for each column, and a blank one between rows."""
+    names = [fit(one_line(name), width // 2) for name in cells[0]]
+    margin = max(map(len, names)) + 2
+    room = max(width - margin, 1)
+    for number, row in enumerate(cells[1:]):
+        if number:
+            print()
+        for name, value in zip(names, row, strict=True):
+            lines = wrapped(fit(one_line(value), room * _RECORD_LINES), room)
+            print((name.ljust(margin) + f"\n{' ' * margin}".join(lines)).rstrip())
+
+
 def _table(answer: Answer) -> None:
-    rows = list(islice(answer.rows, _TERMINAL_ROWS if terminal_width() else None))
+    width = terminal_width()
+    rows = list(islice(answer.rows, _TERMINAL_ROWS if width else None))
     right = {n for row in rows[:100] for n, value in enumerate(row) if _is_number(value)}
-    print_columns([answer.columns, *([_readable(value) for value in row] for row in rows)], right)
+    cells = [answer.columns, *([_readable(value) for value in row] for row in rows)]
+    if width and rows and _least_width(cells, right) > width:
+        _records(cells, width)
+    else:
+        print_columns(cells, right)
     if next(answer.rows, None):
         warn(f"Only the first {_TERMINAL_ROWS:,} rows are shown. Pipe the output for all.")
 

@@ -135,3 +135,13 @@ def test_the_prompt_answers_and_survives_a_mistake(hindlog):
     os.write(keyboard, b"SELECT nope;\nSELECT count(*) + 41 AS n\nFROM sessions;\nquit\n")
     done = subprocess.run(hindlog.argv("sql"), stdin=terminal, capture_output=True, timeout=60)
     assert (done.returncode, b"42" in done.stdout, b"nope" in done.stderr) == (0, True, True)
+
+
+def test_a_result_too_wide_for_the_terminal_is_shown_by_field(hindlog, monkeypatch):
+    monkeypatch.setattr("hindlog.cli.results.terminal_width", lambda: 80)
+    lines = hindlog("sql", "FROM sessions").out.splitlines()
+    assert lines[0].split() == ["session_id", A]
+    assert max(map(len, lines)) <= 80
+    assert "\x1b" not in "".join(lines)
+    narrow = hindlog("sql", "SELECT agent, prompts FROM sessions").out
+    assert narrow.split() == ["agent", "prompts", "claude-code", "1"]
