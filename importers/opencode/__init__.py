@@ -88,6 +88,11 @@ class OpenCode(Importer):
     def recognise(self, file: Source, head: bytes) -> Iterable[Source | Trouble] | None:
         from hindlog.importers.opencode import loose
 
+        # Spilled output has no content to know it by, only its place.
+        parts = Path(file.path).parts
+        for name in ("/".join(parts[-2:]), "/".join(parts[-3:])):
+            if _SPILL.fullmatch(name):
+                return [file._replace(name=name)]
         return loose.recognise(file, head)
 
     def identify(self, source: Source, open_content: Opener) -> Identity:

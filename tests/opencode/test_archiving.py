@@ -364,3 +364,10 @@ def test_a_half_written_file_is_read_again(hindlog, data):
 
     assert said(hindlog) == [("prompt", "Hello")]
     assert hindlog.column("SELECT kind FROM problems") == []
+
+
+def test_spilled_output_named_by_its_folder_is_saved(hindlog, data):
+    (data / "tool-output").mkdir(parents=True)
+    (data / "tool-output/tool_a").write_bytes(b"long")
+    hindlog("archive", data / "tool-output")
+    assert hindlog.column("SELECT slot FROM files") == ["output/tool_a"]
