@@ -157,7 +157,7 @@ def test_a_damaged_object_costs_only_its_session(second, private, part):
 def test_odd_rows_become_problems_and_reach_no_other_session(second, private):
     own, _ = second.builds(5, "zones")
     before = second.sql(f"FROM messages WHERE session_id = '{own.id}'")
-    odd = [PROMPT | {"turn": "3"}, PROMPT | {"session_id": own.id}, PROMPT | {"kind": None}]
+    odd = [PROMPT | {"turn": "third"}, PROMPT | {"session_id": own.id}, PROMPT | {"kind": None}]
     call = PROMPT | {"type": "tool_call", "call_id": "c", "tool": "x", "input": "{", "ts": 10**18}
     described = {"type": "session", "session_id": own.id}
     put_files(private, "refs/hindlog/v1/a/odd", publication(PROMPT, described, *odd, call))
