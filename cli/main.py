@@ -47,6 +47,8 @@ def _reader_left() -> int:
 
 
 def main() -> None:
+    # Arrow's own allocator holds on to what was freed: a third more memory, and no more speed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Transcripts hold every script; data for programs is UTF-8 with LF whatever the locale.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from hindlog.jobs import workers
+from hindlog.jobs import packing, workers
 from hindlog.jobs.parts import FamilyOrder, PartOrder, make_part
 from hindlog.jobs.progress import Progress
 from hindlog.jobs.tables import MAKER, TablesReport, rules_version
@@ -16,8 +16,6 @@ from hindlog.store.catalog import Catalog
 from hindlog.store.ledger import Built, Ledger
 from hindlog.store.schema import EVENT_TABLES
 
-PART_BYTES = 48 << 20
-"""How much source goes into a part: enough to compress well, and quick to rewrite."""
 _FAMILY_BYTES = 4096  # what a family weighs besides its files, so that tiny ones fill parts too
 _BYTES_PER_PROCESS = 24 << 20
 
@@ -97,25 +95,20 @@ class _Update:
             stale = {f for f, state in built.items() if state.losses != _digest(losses.get(f))}
 
     def _redo(self, stale: set[str], losses: Losses) -> None:
-        built = self._ledger.families()
-        carried = self._parts_to_carry(built, stale)
+        bins, remaining = self._plan(stale)
         self._ledger.remove_families(stale)
-        remaining: Counter[str] = Counter()
-        for family, state in built.items():
-            if family not in stale:
-                remaining[state.part] += state.weight
-        for part in self._ledger.parts().keys() - remaining.keys():
+        for part in self._ledger.parts().keys() - remaining:
             self._ledger.remove_part(part)
-        families = sorted(stale & self._wanted.keys(), key=lambda f: (self._wanted[f].mtime_ns, f))
-        old = {part: remaining[part] for part in sorted(carried) if part in remaining}
-        plan = dict(self._plan(old, families, stale, losses))
+        families = [family for each in bins for family in each.families]
+        orders = [self._order(each, stale, losses) for each in bins]
+        replaced = {order.name: each.parts for order, each in zip(orders, bins, strict=True)}
         total_bytes = sum(self._wanted[family].weight for family in families)
         processes = min(workers.cores(), 1 + total_bytes // _BYTES_PER_PROCESS)
         done_bytes = 0
         self._progress("Reading", done_bytes, total_bytes)
-        for order, made in workers.run_all(make_part, [o for o, _ in plan.values()], processes):
+        for order, made in workers.run_all(make_part, orders, processes):
             self.files[order.name] = made.files
-            self._ledger.add_part(order.name, list(made.files), replaces=plan[order.name][1])
+            self._ledger.add_part(order.name, list(made.files), replaces=replaced[order.name])
             for reading in made.readings:
                 wanted, lost = self._wanted[reading.family], _digest(losses.get(reading.family))
                 fingerprint = wanted.fingerprint if reading.complete else ""
@@ -127,48 +120,38 @@ class _Update:
             self._progress("Reading", done_bytes, total_bytes)
         self.read.update(families)
 
-    def _parts_to_carry(self, built: dict[str, Built], stale: set[str]) -> set[str]:
-        """Those that hold a stale family, and those with room to spare, so that few stay small.
+    def _plan(self, stale: set[str]) -> tuple[list[packing.Bin], Set[str]]:
+        """The parts to write, and the old parts that still hold a family.
 
         The families of a part that turns out damaged are added to `stale`.
         """
-        weights: Counter[str] = Counter()
-        for state in built.values():
-            weights[state.part] += state.weight
-        parts = {built[family].part for family in stale & built.keys()}
-        parts.update(part for part, weight in weights.items() if weight < PART_BYTES // 2)
-        parts &= {state.part for family, state in built.items() if family not in stale}
-        damaged = {p for p in parts if not all(map(parquet.is_sound, self.files[p].values()))}
-        stale.update(family for family, state in built.items() if state.part in damaged)
-        return parts - damaged
+        built = self._ledger.families()
+        while True:
+            remaining: Counter[str] = Counter()
+            for family, state in built.items():
+                if family not in stale:
+                    remaining[state.part] += state.weight
+            holed = {built[family].part for family in stale & built.keys()} & remaining.keys()
+            fresh = sorted(stale & self._wanted.keys(), key=lambda f: (self._wanted[f].mtime_ns, f))
+            bins = packing.pack(remaining, holed, [(f, self._wanted[f].weight) for f in fresh])
+            carried = (part for each in bins for part in each.parts)
+            damaged = {p for p in carried if not all(map(parquet.is_sound, self.files[p].values()))}
+            if not damaged:
+                return bins, remaining.keys()
+            stale.update(family for family, state in built.items() if state.part in damaged)
 
-    def _plan(
-        self, old: dict[str, int], families: list[str], stale: set[str], losses: Losses
-    ) -> Iterator[tuple[str, tuple[PartOrder, list[str]]]]:
-        """Pack old parts, largest first, then families, oldest first, into new parts."""
-        items = [(weight, part, "") for part, weight in old.items()]
-        items.sort(reverse=True)
-        items += [(self._wanted[family].weight, "", family) for family in families]
-        bins: list[list[tuple[int, str, str]]] = []
-        room = 0
-        for item in items:
-            if item[0] > room:
-                bins.append([])
-                room = PART_BYTES
-            bins[-1].append(item)
-            room -= item[0]
-        for contents in bins:
-            parts = [part for _, part, _ in contents if part]
-            orders = [
-                FamilyOrder(family, self._wanted[family].holders, weight, losses.get(family, {}))
-                for weight, _, family in contents
-                if family
-            ]
-            name = os.urandom(8).hex()
-            carried = [self.files[part] for part in parts]
-            without = stale if parts else set()
-            order = PartOrder(self._catalog.archive.path, name, carried, without, orders)
-            yield name, (order, parts)
+    def _order(self, contents: packing.Bin, stale: set[str], losses: Losses) -> PartOrder:
+        wanted = self._wanted
+        return PartOrder(
+            self._catalog.archive.path,
+            os.urandom(8).hex(),
+            [self.files[part] for part in contents.parts],
+            stale if contents.parts else set(),
+            [
+                FamilyOrder(f, wanted[f].holders, wanted[f].weight, losses.get(f, {}))
+                for f in contents.families
+            ],
+        )
 
 
 def wanted_families(catalog: Catalog) -> Iterator[tuple[str, _Wanted]]:

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import Hindlog
 
-from hindlog.jobs import table_update
+from hindlog.jobs import packing
 from hindlog.store import compaction
 
 EXAMPLES = int(os.environ.get("HINDLOG_TEST_EXAMPLES", "12"))
@@ -52,7 +52,7 @@ def act(home, action, which, amount, clock):
 @given(st.lists(steps, min_size=4, max_size=14))
 def test_every_version_restores_and_tables_equal_rebuilt_ones(tmp_path, monkeypatch, history):
     monkeypatch.setattr(compaction, "_MIN_TAILS", 2)
-    monkeypatch.setattr(table_update, "PART_BYTES", 16_000)
+    monkeypatch.setattr(packing, "PART_BYTES", 16_000)
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
     home, hindlog = folder / "home", Hindlog(folder / "archive")
     t.write(home, t.session_id(0), [0])

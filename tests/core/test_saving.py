@@ -151,9 +151,9 @@ def test_other_engines_read_the_same_rows(hindlog, home):
 
 
 def test_a_run_leaves_other_parts_alone(hindlog, home, monkeypatch):
-    from hindlog.jobs import table_update
+    from hindlog.jobs import packing
 
-    monkeypatch.setattr(table_update, "PART_BYTES", 20_000)
+    monkeypatch.setattr(packing, "PART_BYTES", 20_000)
     paths = [t.write(home, t.session_id(number), range(3)) for number in range(10)]
     hindlog("archive")
     before = set(hindlog.archive.glob("tables/messages/*"))
@@ -165,13 +165,13 @@ def test_a_run_leaves_other_parts_alone(hindlog, home, monkeypatch):
 
 
 def test_worker_processes_give_the_same_tables(hindlog, home, monkeypatch):
-    from hindlog.jobs import table_update, workers
+    from hindlog.jobs import packing, table_update, workers
 
     for number in range(12):
         t.write(home, t.session_id(number), range(3))
     hindlog("archive")
     alone = hindlog.snapshot()
-    monkeypatch.setattr(table_update, "PART_BYTES", 20_000)
+    monkeypatch.setattr(packing, "PART_BYTES", 20_000)
     monkeypatch.setattr(table_update, "_BYTES_PER_PROCESS", 1)
     monkeypatch.setattr(workers, "cores", lambda: 3)
     hindlog("rebuild")

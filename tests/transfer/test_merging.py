@@ -103,7 +103,7 @@ def test_an_idle_push_or_pull_moves_nothing(laptop, desktop, s3):
 
 
 def test_a_nightly_push_leaves_old_objects_and_parts_alone(laptop, desktop, s3, monkeypatch):
-    monkeypatch.setattr("hindlog.jobs.table_update.PART_BYTES", 12_000)
+    monkeypatch.setattr("hindlog.jobs.packing.PART_BYTES", 12_000)
     for number in range(3):
         laptop.work(number)
         desktop.work(10 + number)

@@ -1,0 +1,31 @@
+"""Parts stay few, and a small change rewrites little."""
+
+import random
+
+from hindlog.jobs.packing import PART_BYTES, Bin, pack
+
+MB = 1 << 20
+
+
+def test_a_growing_session_moves_out_of_its_large_part():
+    assert pack({"large": 40 * MB, "small": MB}, {"large"}, [("live", MB)]) == [
+        Bin(["large"], []),
+        Bin(["small"], ["live"]),
+    ]
+    assert pack({"large": 40 * MB, "middling": 10 * MB}, set(), [("live", MB)]) == [
+        Bin([], ["live"])
+    ]
+
+
+def test_a_thousand_small_runs_leave_few_parts_and_rewrite_each_byte_a_few_times():
+    chance, parts, rewritten = random.Random(1), {}, 0
+    for run in range(1000):
+        weight = chance.randrange(1, 2 * MB)
+        for number, each in enumerate(pack(parts, set(), [("new", weight)])):
+            carried = sum(parts.pop(part) for part in each.parts)
+            parts[f"{run}.{number}"] = carried + weight * len(each.families)
+            rewritten += carried
+    total = sum(parts.values())
+    assert max(parts.values()) <= PART_BYTES
+    assert len(parts) < 2 * total / PART_BYTES
+    assert rewritten < 6 * total
