@@ -1,5 +1,6 @@
 """The entry point, and the one place where failures become messages and exit codes."""
 
+import gc
 import io
 import os
 import sys
@@ -49,6 +50,8 @@ def _reader_left() -> int:
 def main() -> None:
     # Arrow's own allocator holds on to what was freed: a third more memory, and no more speed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Importing makes many objects and no garbage; by default they are searched again and again.
+    gc.set_threshold(50_000)
     # Transcripts hold every script; data for programs is UTF-8 with LF whatever the locale.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -64,3 +67,5 @@ def main() -> None:
             "Run it again with HINDLOG_DEBUG=1, and report the output as a bug."
         )
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares the last collection, of what the process is about to give back anyway

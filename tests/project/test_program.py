@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 import tomllib
+from functools import partial
 
 import pytest
 from support import FIXTURES, PROJECT, SHARED, Hindlog, needs_shared, unpack_recording
 
-from hindlog.cli import main
 from hindlog.jobs import api
 from hindlog.jobs.config import Config, open_archive
 
@@ -47,15 +47,14 @@ def test_the_shell_completes_commands_and_options(typed, offered):
     assert done.stdout.decode().split() == [offered]
 
 
-def test_a_bug_gives_a_message_and_on_request_a_traceback(monkeypatch, capsys):
-    monkeypatch.setattr(main, "run", lambda args: 1 // 0)
-    with pytest.raises(SystemExit) as ended:
-        main.main()
-    assert ended.value.code == 1
-    assert "internal error: ZeroDivisionError" in capsys.readouterr().err
+def test_a_bug_gives_a_message_and_on_request_a_traceback(monkeypatch):
+    script = "from hindlog.cli import main; main.run = lambda args: 1 // 0; main.main()"
+    crash = partial(subprocess.run, [sys.executable, "-c", script], capture_output=True, text=True)
+    plain = crash()
+    assert plain.returncode == 1
+    assert plain.stderr.startswith("hindlog: internal error: ZeroDivisionError")
     monkeypatch.setenv("HINDLOG_DEBUG", "1")
-    with pytest.raises(ZeroDivisionError):
-        main.main()
+    assert crash().stderr.startswith("Traceback")
 
 
 def test_a_misspelt_setting_is_named_and_the_run_goes_on(hindlog):
