@@ -1,5 +1,6 @@
 """`hindlog schedule`."""
 
+import os
 import shlex
 import sys
 from typing import Annotated
@@ -166,4 +167,6 @@ def _print_trial(job: Job, trial: runs.Run | None) -> None:
     else:
         warn(f"The trial run through {job.scheduler} ended as {trial.outcome}: {trial.detail}")
         if job.scheduler == "launchd" and "not permitted" in trial.detail:
-            warn(f"macOS denies it a folder. Give Full Disk Access to {sys.executable}.")
+            # macOS grants it to the program itself, not to a virtual environment's link.
+            python = os.path.realpath(sys.executable)
+            warn(f"macOS denies it a folder. Give Full Disk Access to {python}.")

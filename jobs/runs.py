@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -35,6 +36,7 @@ STALE_NS = 3 * DAY_NS
 _COMMANDS = ("sync", "archive")
 _LAST_SCHEDULED = "last-scheduled.json"
 _SCHEDULED_WAIT_SECONDS = 30
+_GIVE_UP_SECONDS = 6 * 3600
 _LOGS = ("runs.1.jsonl", "runs.jsonl")
 _MAX_LOG_BYTES = 128 << 10
 _MAX_DETAIL_CHARS = 500
@@ -90,6 +92,10 @@ def recorded(
     recorder = Recorder(Run(command, trigger, time.time_ns(), whole))
     started = time.monotonic()
     _append(archive, recorder.run)
+    watch = threading.Timer(_GIVE_UP_SECONDS, _give_up, (archive, recorder.run))
+    watch.daemon = True
+    if trigger == SCHEDULE:
+        watch.start()
     try:
         yield recorder
         if recorder.run.outcome == UNFINISHED:
@@ -103,6 +109,7 @@ def recorded(
         )
         raise
     finally:
+        watch.cancel()
         run = recorder.run._replace(
             detail=recorder.run.detail[:_MAX_DETAIL_CHARS],
             duration_ms=round((time.monotonic() - started) * 1000),
@@ -167,6 +174,19 @@ def stale_warning(archive: Archive) -> str | None:
     days = age_ns // DAY_NS
     what = f"The last good run was {days} days ago" if good else f"No good run in {days} days"
     return f"{what}. Run `hindlog sync`, or see `hindlog status`."
+
+
+def _give_up(archive: Archive, run: Run) -> None:
+    """A run that hangs holds the lock, and so would keep every later one from saving anything."""
+    detail = (
+        f"Stopped after {_GIVE_UP_SECONDS / 3600:g} hours; the next run goes on from there. Look "
+        "for a disk that does not answer, or a question from macOS about access to a folder."
+    )
+    ended = run._replace(outcome=FAILED, detail=detail, duration_ms=_GIVE_UP_SECONDS * 1000)
+    _append(archive, ended)
+    with suppress(OSError):
+        os.write(2, f"hindlog: {detail}\n".encode())
+    os._exit(1)  # an exception cannot reach a thread that is stuck in the system
 
 
 def _is_scheduled() -> bool:

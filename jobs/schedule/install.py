@@ -169,8 +169,11 @@ def _choose(name: str | None) -> Scheduler:
         if name not in SCHEDULERS:
             raise UsageError(f"--with takes one of {', '.join(SCHEDULERS)}, not {name!r}.")
         return SCHEDULERS[name]
-    if native := {"darwin": Launchd.name, "win32": TaskScheduler.name}.get(sys.platform):
-        return SCHEDULERS[native]
+    if sys.platform == "win32":
+        return SCHEDULERS[TaskScheduler.name]
+    if sys.platform == "darwin":
+        headless = Launchd().is_available() and not Launchd().has_login_session()
+        return SCHEDULERS[Cron.name if headless else Launchd.name]
     if Systemd().has_user_manager():
         return SCHEDULERS[Systemd.name]
     if Cron().is_available():

@@ -51,6 +51,10 @@ class Launchd(Scheduler):
             advice="An agent needs you logged in at the Mac's screen; otherwise use --with cron.",
         )
 
+    def has_login_session(self) -> bool:
+        """A Mac that is reached only by SSH has none, and launchd then refuses an agent."""
+        return self.succeeds("print", _domain())
+
     def is_active(self) -> bool:
         return self.succeeds("print", _service())
 
@@ -70,7 +74,8 @@ class Launchd(Scheduler):
     def cautions(self) -> list[str]:
         return [
             "The job runs while you are logged in. On a Mac that nobody watches, "
-            "turn on automatic login so that it comes back after a restart."
+            "turn on automatic login or use --with cron, so that it comes back after a restart.",
+            "If macOS asks whether Python may open a folder, allow it: the job waits for the answer.",
         ]
 
 

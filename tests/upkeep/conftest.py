@@ -22,7 +22,7 @@ case "$*" in
   -) cat > "$kept" ;;
   *" enable --now"*|bootstrap*|/Create*) touch "$kept" ;;
   *"disable --now"*|bootout*|/Delete*) rm "$kept" ;;
-  *is-active*|print*|/Query*) [ -e "$kept" ] ;;
+  *is-active*|print*hindlog*|/Query*) [ -e "$kept" ] ;;
 esac
 """
 

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 import threading
 import time
@@ -29,6 +31,24 @@ def test_quiet_sync_prints_only_what_needs_attention(hindlog, home, put):
     put(home / ".local/share/opencode/opencode.db", "not a database" * 100)
     assert "opencode.db" in hindlog("sync", "--quiet", code=3).err
     assert [outcome for _, outcome in outcomes(hindlog)] == ["ok", "ok", "partial"]
+
+
+def test_a_scheduled_run_that_hangs_makes_way_for_the_next(hindlog, home):
+    hindlog("archive")
+    transcripts.write(home, SESSION, range(2))
+    script = """if True:
+        import sys, time
+        from hindlog.cli.main import run
+        from hindlog.jobs import runs, sync
+        runs._GIVE_UP_SECONDS, sync.archive_sources = 1, lambda *_, **__: time.sleep(60)
+        run(sys.argv[1:])"""
+    argv = [sys.executable, "-c", script, "--archive", hindlog.archive, "sync", "--quiet"]
+    env = os.environ | {runs.TRIGGER_VARIABLE: runs.SCHEDULE}
+    done = subprocess.run(argv, env=env, capture_output=True, timeout=50)
+    assert done.returncode == 1 and b"Stopped after" in done.stderr
+    assert "The last run failed: Stopped after" in hindlog("status", "--check", code=1).out
+    hindlog("sync")
+    hindlog("status", "--check")
 
 
 def test_the_log_is_bounded_but_the_last_good_run_is_kept(hindlog):

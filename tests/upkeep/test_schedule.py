@@ -183,7 +183,19 @@ def test_the_trial_run_shows_what_the_scheduler_is_denied(hindlog, programs, mon
 
     programs.add("launchctl")
     monkeypatch.setattr(Launchd, "start", denied)
-    assert "Full Disk Access" in install(hindlog, "--with", "launchd", code=3).err
+    told = install(hindlog, "--with", "launchd", code=3).err
+    assert f"Full Disk Access to {os.path.realpath(sys.executable)}." in told
+
+
+@pytest.mark.parametrize(("logged_in", "chosen"), [(True, "launchd"), (False, "cron")])
+def test_a_mac_with_nobody_at_its_screen_gets_cron(
+    hindlog, programs, monkeypatch, logged_in, chosen
+):
+    monkeypatch.setattr("hindlog.jobs.schedule.install.sys", SimpleNamespace(platform="darwin"))
+    programs.add("launchctl", "crontab")
+    if not logged_in:
+        programs.refuse("launchctl", f"print gui/{os.getuid()}")
+    assert install(hindlog, "--json").json()["job"]["scheduler"] == chosen
 
 
 def test_the_launcher_is_the_link_that_outlives_an_upgrade(home, programs, monkeypatch, put):

@@ -269,8 +269,11 @@ def test_missing_tables_do_not_stop_it(hindlog, home):
 def test_traces_without_a_transcript_are_told_with_causes(hindlog, home, put, age):
     transcripts.write(home, ONE, range(1))
     hindlog("archive")
-    put(home / f".claude/tasks/{TWO}/1.json", {})
-    age(put(home / f".claude/tasks/{transcripts.session_id(3)}/1.json", {}), 40)
+    put(home / f".claude/tasks/{TWO}/1.json", {"subject": "Round once"})
+    idle = transcripts.session_id(4)
+    put(home / f".claude/todos/{idle}-agent-{idle}.json", [])
+    put(transcripts.path_of(home, idle), {"type": "summary", "summary": "Old", "leafUuid": "u"})
+    age(put(home / f".claude/tasks/{transcripts.session_id(3)}/1.json", {"id": 1}), 40)
     today, last_year = (date.today() + timedelta(n) for n in (0, -365))
     lines = [
         {"display": text, "sessionId": name, "timestamp": int(time.mktime(day.timetuple())) * 1000}
