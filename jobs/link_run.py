@@ -20,7 +20,8 @@ from hindlog.linking.facts import Facts
 from hindlog.linking.finding import Finder
 from hindlog.linking.git import Git, GitError, Location, location_at
 from hindlog.linking.matcher import DAY_SECONDS
-from hindlog.linking.placing import DIRECTORY, Places
+from hindlog.linking.places import DIRECTORY, NEIGHBOUR, Places
+from hindlog.linking.placing import Placing, Traces
 from hindlog.linking.reading import Digests, Part
 from hindlog.linking.repository import Repository
 from hindlog.linking.sessions import load_sessions
@@ -31,6 +32,11 @@ from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
 
 T = TypeVar("T")
+
+_Inside = list[tuple[str, str, set[str]]]
+"""Sessions, each with a clone that holds its directories and the tops of those working trees."""
+_Parents = dict[str, tuple[str, str]]
+"""For directories that are gone, the clone and the working tree that held them."""
 
 _PARTS_PER_PROCESS = 5
 
@@ -116,10 +122,10 @@ class _Run:
         if not with_edits and facts.all("clone"):
             _sessions(self._archive, self._db, True, self._progress)
         places = Places(facts, self._sessions)
-        for session_id, path, tops in inside:
-            if path in self._repo_at:
-                places.add(session_id, facts.name_of(self._repo_at[path]), DIRECTORY, tops)
-        self._link(places, parents)
+        repositories = self._match()
+        self._place(places, repositories, inside, parents)
+        for repository in repositories:
+            repository.record(self._sessions, places, int(state.since))
         if not facts.all("linked"):
             facts.put("linked")
         self._db.commit()
@@ -139,10 +145,7 @@ class _Run:
         state.write(self._archive)
         return state
 
-    def _find(
-        self, finder: Finder
-    ) -> tuple[list[tuple[str, str, set[str]]], dict[str, tuple[str, str]]]:
-        """Each session's clones with their tops; and for directories that are gone, what held them."""
+    def _find(self, finder: Finder) -> tuple[_Inside, _Parents]:
         inside, parents = [], {}
         origins: dict[Location, None] = {}
         for session in self._sessions.values():
@@ -185,7 +188,7 @@ class _Run:
         self._failed = True
         self._report.failures.append(text)
 
-    def _link(self, places: Places, parents: dict[str, tuple[str, str]]) -> None:
+    def _match(self) -> list[Repository]:
         facts, since = self._facts, int(self._state.since)
         clones: dict[str, list[Clone]] = defaultdict(list)
         for path, repo in sorted(self._repo_at.items()):
@@ -199,18 +202,43 @@ class _Run:
             except GitError as error:
                 self._fail(f"{error}. It was passed over.")
                 continue
-            repository.place_by_what_was_seen(places)
             repositories.append(repository)
             self._state.notes += repository.notes
             self._report.matched_commits += repository.matched
+        return repositories
+
+    def _place(
+        self, places: Places, repositories: list[Repository], inside: _Inside, parents: _Parents
+    ) -> None:
+        """From the surest evidence to the weakest."""
+        repo_at = {path: self._facts.name_of(repo) for path, repo in self._repo_at.items()}
+
+        def traces() -> list[Traces]:
+            held: dict[str | None, dict[str, str]] = defaultdict(dict)
+            for gone, (path, top) in parents.items():
+                held[repo_at.get(path)][gone] = top
+            return [repository.traces(held[repository.name]) for repository in repositories]
+
+        placing, visitors = Placing(places, self._sessions), []
+        for session_id, path, tops in inside:
+            if path in repo_at and self._sessions[session_id].host in (None, self._archive.host):
+                places.add(session_id, repo_at[path], DIRECTORY, tops)
+            elif path in repo_at:  # on its own machine, that path may have held something else
+                visitors += [(session_id, repo_at[path], top) for top in sorted(tops)]
         for repository in repositories:
-            paths = {clone.path for clone in clones[repository.name]}
-            held = {gone: top for gone, (path, top) in parents.items() if path in paths}
-            repository.place_by_what_was_written(places, held)
-        places.by_neighbours({repository.name: repository.names for repository in repositories})
+            repository.place_by_what_was_seen(placing)
+        placing.by_lines(traces())
+        changed = [each for each in repositories if each.match_without_outsiders(places)]
+        if changed:
+            placing.by_lines(traces())
+        names = {repository.name: repository.names for repository in repositories}
+        for session_id, repo, top in visitors:
+            if not places.is_taken(session_id, repo, top) and not places.is_elsewhere(
+                session_id, repo, top, names.get(repo, {repo})
+            ):
+                places.add(session_id, repo, NEIGHBOUR, [top])
+        placing.by_circumstances(traces())
         places.save()
-        for repository in repositories:
-            repository.record(self._sessions, places, since)
 
     def _note_remotes(self, places: Places) -> None:
         """Which forges are worth asking, and which clones may need a fetch."""

@@ -9,8 +9,8 @@ from hindlog.linking import index
 from hindlog.linking.signals import Target
 
 ADD, LINES, FILE, SCRIPT, REPORT = "add", "lines", "file", "script", "report"
-"""The kinds of edit: a new file; known lines; unknown lines; a file named by a script that writes;
-a file named in the report of a subagent whose transcript is lost."""
+"""The kinds of edit: a whole file, new or not; known lines; unknown lines; a file named by a
+script that writes; one named in the report of a subagent whose transcript is lost."""
 
 
 class Call(NamedTuple):
@@ -62,8 +62,9 @@ class Activity:
     folders: list[str] = field(default_factory=list)
     """The other folders that it edited files in, or that a command went to."""
     branches: list[str] = field(default_factory=list)
-    remotes: list[str] = field(default_factory=list)
-    hashes: list[str] = field(default_factory=list)
+    remotes: list[tuple[str, str]] = field(default_factory=list)
+    hashes: list[tuple[str, str]] = field(default_factory=list)
+    """Like `remotes`, each with the directory in which git printed it; empty if that is unknown."""
     commit_calls: list[CommitCall] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
     review_turns: list[int] = field(default_factory=list)

@@ -9,7 +9,7 @@ from hindlog.linking.activity import Session
 from hindlog.linking.facts import Facts
 from hindlog.linking.forge_urls import pull_url
 from hindlog.linking.history import Commit, originals
-from hindlog.linking.placing import GIVEN, STRENGTH, Place
+from hindlog.linking.places import GIVEN, STRENGTH, Place
 from hindlog.store.segments import Record
 
 AUTHOR, REVIEWER = "author", "reviewer"

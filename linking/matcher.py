@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hindlog.linking import paths
-from hindlog.linking.activity import FILE, REPORT, SCRIPT
+from hindlog.linking.activity import ADD, FILE, REPORT, SCRIPT
 from hindlog.linking.history import Ancestry, Commit
 from hindlog.linking.lines import total_weight
-from hindlog.linking.partial import partial_matches
+from hindlog.linking.partial import partial_matches, replaced_lines
 from hindlog.linking.sessions import REACH_SECONDS
 from hindlog.linking.timelines import MAX_CHANGES, Lines, Patch, Timelines, Written
 
@@ -82,6 +82,8 @@ class _Claim(NamedTuple):
     second_hand: Lines
     fits: bool
     pending: bool
+    is_rewrite: bool = False
+    """It fits only as a file that was written whole, which may just have kept the lines."""
 
 
 class Matcher:
@@ -160,9 +162,9 @@ class Matcher:
             if not free.isdisjoint(edit.lines):
                 hit = free & edit.lines
                 fits = total_weight(patch.lines & edit.lines) >= _FITS * total_weight(edit.lines)
-                claim = _Claim(
-                    edit, paths.top_of(edit.path, name), file, hit, hit & seen, fits, pending
-                )
+                rewrite = not fits and pending and self._is_rewrite(edit, patch)
+                top = paths.top_of(edit.path, name)
+                claim = _Claim(edit, top, file, hit, hit & seen, fits or rewrite, pending, rewrite)
                 if edit.at > self._made_at:
                     if fits:
                         self._claim_amended(name, claim)
@@ -174,6 +176,16 @@ class Matcher:
                         unclaimed -= hit
                         # Every line has a writer: only another attempt of that day could beat them.
                         enough_at = 0 if unclaimed else edit.at - DAY_SECONDS
+
+    def _is_rewrite(self, edit: Written, patch: Patch) -> bool:
+        """Whether it lately wrote the whole file, with most of the change in it.
+
+        Shell redirections and some agents' tools do not record what the file held before.
+        """
+        if edit.kind != ADD or edit.at < self._made_at - DAY_SECONDS:
+            return False
+        added = [line for line in patch.lines if line[0] != 32]
+        return total_weight(edit.lines.intersection(added)) >= _FITS * total_weight(added)
 
     def _claim_amended(self, name: str, claim: _Claim) -> None:
         """A later edit counts only for what came into the commit after it."""
@@ -208,8 +220,12 @@ class Matcher:
 
     def _claim_rewrapped(self, file: str, patch: Patch, claims: list[_Claim]) -> None:
         left = patch.lines.difference(*(claim.lines for claim in claims if claim.fits))
-        for edit, top in self._pending.get(file, ()) if left else ():
+        pending = self._pending.get(file, []) if left else []
+        changed = replaced_lines(pending, left)
+        for edit, top in pending:
             hit, kept = partial_matches(edit, patch, left)
+            if lines := changed.get(edit.id):
+                hit, kept = hit | lines, max(kept, total_weight(edit.lines))
             if hit:
                 kept += total_weight(patch.lines & edit.lines)
                 fits = kept >= _FITS * total_weight(edit.lines)
@@ -254,7 +270,8 @@ class Matcher:
 
         def rank(claim: _Claim) -> tuple[object, ...]:
             edit = claim.edit
-            return edit.at <= self._made_at, claim.top == home, claim.fits, edit.order
+            timely = edit.at <= self._made_at
+            return timely, claim.top == home, claim.fits, not claim.is_rewrite, edit.order
 
         for claim in sorted(self._claims, key=rank, reverse=True):
             if not (lines := claim.lines - taken[claim.file]):

@@ -13,7 +13,7 @@ from hindlog.linking.diffs import Diffs
 from hindlog.linking.history import Ancestry, Commit, History, originals
 from hindlog.linking.matcher import DAY_SECONDS, SLACK_SECONDS, Change, Finding, Findings, Matcher
 from hindlog.linking.sessions import REACH_SECONDS
-from hindlog.linking.timelines import Timelines, edit_times
+from hindlog.linking.timelines import IsOutside, Timelines, edit_times
 
 _BATCH = 2000
 
@@ -35,7 +35,7 @@ class Matching:
         ask = "SELECT id FROM commits WHERE repo = ? AND findings IS NULL AND files NOT NULL"
         numbers = [number for (number,) in self._db.execute(ask, (self._history.repo,))]
         due = [self._commits[number] for number in numbers if number in self._commits]
-        due.sort(key=lambda commit: (commit.authored_at, commit.sha))
+        due.sort(key=_by_time)
         first = originals(self._commits.values()) if due else {}
         matched = 0
         for start in range(0, len(due), _BATCH):
@@ -43,6 +43,16 @@ class Matching:
             matched += self._match(due[start : start + _BATCH], first, made)
             self._db.commit()
         return matched
+
+    def again(
+        self, shas: Sequence[str], made: Mapping[str, list[Made]], is_outside: IsOutside
+    ) -> None:
+        """Match these commits anew, without the edits that were made in other repositories."""
+        known = [self._history.commits[sha] for sha in shas]
+        due = sorted((c for c in known if c.id in self._commits), key=_by_time)
+        first = originals(self._commits.values())
+        for start in range(0, len(due), _BATCH):
+            self._match(due[start : start + _BATCH], first, made, is_outside)
 
     def findings(self) -> dict[str, Findings | None]:
         """For every commit that has been matched; None if no session came near it."""
@@ -79,7 +89,11 @@ class Matching:
         return list(map(Change._make, self._db.execute(ask, (commit.id,))))
 
     def _match(
-        self, commits: list[Commit], first: Mapping[str, str], made: Mapping[str, list[Made]]
+        self,
+        commits: list[Commit],
+        first: Mapping[str, str],
+        made: Mapping[str, list[Made]],
+        is_outside: IsOutside | None = None,
     ) -> int:
         start = commits[0].authored_at - REACH_SECONDS
         end = max(commit.last_at for commit in commits) + SLACK_SECONDS
@@ -93,7 +107,7 @@ class Matching:
         self._read(list(distinct.values()), Diffs.read_lines)
         unread = [c for c in unread if self._db.execute(lacking, (c.id,)).fetchone()]
         unreadable = self._read(unread, Diffs.read_lines)
-        timelines = Timelines(self._db, self._commits, start, end)
+        timelines = Timelines(self._db, self._commits, start, end, is_outside)
         names = {name for c in edited for change in changes[c] for name in change[:2] if name}
         rivals = (other for name in names for other, _ in timelines.changes(name))
         ancestry = Ancestry(self._history, rivals)
@@ -133,6 +147,10 @@ class Matching:
                 for change in each
             )
         ]
+
+
+def _by_time(commit: Commit) -> tuple[int, str]:
+    return commit.authored_at, commit.sha
 
 
 def _encode(findings: Findings | None) -> str:

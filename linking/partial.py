@@ -4,6 +4,8 @@ A formatter splits and joins lines, a script holds them among other text, and so
 only the words that an edit replaced.
 """
 
+from collections.abc import Sequence
+
 from hindlog.linking.lines import total_weight
 from hindlog.linking.timelines import Lines, Patch, Written
 
@@ -40,3 +42,26 @@ def partial_matches(edit: Written, patch: Patch, left: Lines) -> tuple[Lines, fl
                 hit |= {result, b" " + line}
     found = frozenset(hit - edit.lines)
     return found, max(total_weight(parts), total_weight(found))
+
+
+def replaced_lines(edits: Sequence[tuple[Written, str]], left: Lines) -> dict[int, Lines]:
+    """For each edit that replaced words in lines of earlier ones, the `left` lines that came of it.
+
+    The edits are of one file, latest first, each with its working tree.
+    """
+    found: dict[int, set[bytes]] = {}
+    if not any(len(edit.lines) == 2 for edit, _ in edits[:-1]):
+        return {}
+    trees: dict[str, dict[bytes, tuple[int, ...]]] = {}
+    for edit, top in reversed(edits):
+        written = trees.setdefault(top, {})  # each line, with the edits that changed words in it
+        new, old = _signed(edit.lines)
+        if len(new) == len(old) == 1 and old[0] not in written:
+            for line in [line for line in written if old[0] in line]:
+                result = line.replace(old[0], new[0])
+                written[result] = (*written[line], edit.id)
+                for number in written[result] if result in left else ():
+                    found.setdefault(number, set()).add(result)
+        else:
+            written.update(dict.fromkeys(new, ()))
+    return {number: frozenset(lines) for number, lines in found.items()}

@@ -26,6 +26,11 @@ def is_absolute(path: str) -> bool:
     return path.startswith("/") or path[1:2] == ":"
 
 
+def is_particular(directory: str) -> bool:
+    """Whether its name tells a project: containers put any in /app or /workspace."""
+    return directory.count("/") > (0 if directory[1:2] == ":" else 1)
+
+
 def fold(path: str) -> str:
     """macOS and Windows take either case, and macOS either Unicode form, for the same file."""
     return (path if path.isascii() else unicodedata.normalize("NFC", path)).lower()

@@ -1,208 +1,214 @@
-"""Which repositories a session worked in, and where their working trees were.
+"""Placing sessions whose directory is gone, or was on another machine, by what they did there.
 
-A directory that still exists tells by itself. One that is gone, or was on another machine, is
-placed by what the session saw or wrote there. A placing lasts: the evidence may not.
+Each kind of evidence is weighed for all repositories before a weaker kind is for any.
 """
 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from typing import NamedTuple
 
 from hindlog.linking import paths
 from hindlog.linking.activity import Session
 from hindlog.linking.commit_calls import HASH, LISTED, Made, is_telling
-from hindlog.linking.facts import Facts
 from hindlog.linking.history import Commit
 from hindlog.linking.matcher import DAY_SECONDS, Finding, Findings
-
-DIRECTORY, REMOTE, HASHES, LINES = "directory", "remote", "hashes", "lines"
-BRANCH, PARENT_FOLDER, NEIGHBOUR, GIVEN = "branch", "parent_folder", "neighbour", "given"
-STRENGTH = (DIRECTORY, REMOTE, HASHES, LINES, BRANCH, PARENT_FOLDER, NEIGHBOUR, GIVEN)
+from hindlog.linking.places import (
+    BRANCH,
+    CERTAIN,
+    DIRECTORY,
+    HASHES,
+    LINES,
+    NEIGHBOUR,
+    PARENT_FOLDER,
+    REMOTE,
+    STRENGTH,
+    Places,
+)
 
 _PLAIN_WEIGHT = 5
-_CERTAIN = (DIRECTORY, REMOTE, HASHES)
+_TELLING_BRANCH_CHARS = 12
 # Files that most projects have, often with the same lines.
 _EVERYWHERE = re.compile(
     r"(?:readme|licen[sc]e|copying|changelog|contributing|code_of_conduct|security|agents|claude)\b.*"
     r"|\.\w*(?:ignore|attributes|config)|.*[.-]lock(?:\.\w+)?|go\.sum|tsconfig.*",
     re.IGNORECASE,
 )
+# Those in which a line or two, such as a version, are often the same.
+_MANIFESTS = re.compile(
+    r"(?:package|composer|manifest|settings)\.json|.*\.(?:toml|ya?ml|gradle|kts|csproj)|go\.mod"
+    r"|requirements.*|pom\.xml|gemfile|dockerfile|makefile|version.*",
+    re.IGNORECASE,
+)
 
 
-@dataclass
-class Place:
-    placed_by: str
-    directories: set[str] = field(default_factory=set)
+class Traces(NamedTuple):
+    """What one repository has to show for sessions."""
+
+    repo: str
+    names: Set[str]
+    found: Sequence[tuple[Commit, Findings]]
+    branches: Set[str]
+    parents: Mapping[str, str]
+    """For directories that are gone, the working tree that they lay in."""
 
 
-class Places:
-    def __init__(self, facts: Facts, sessions: Mapping[str, Session]) -> None:
-        self._facts = facts
+class Placing:
+    def __init__(self, places: Places, sessions: Mapping[str, Session]) -> None:
+        self._places = places
         self._sessions = sessions
-        self._known: dict[str, dict[str, Place]] = defaultdict(dict)
-        self._changed: set[tuple[str, str]] = set()
-        for record in facts.all("place"):
-            if record["session_id"] in sessions and record["placed_by"] in STRENGTH:
-                self.add(*(record[k] for k in ("session_id", "repo", "placed_by", "directories")))
-        self._changed.clear()
-
-    def of(self, session_id: str) -> Mapping[str, Place]:
-        """By repository."""
-        return self._known.get(session_id, {})
-
-    def add(self, session_id: str, repo: str, placed_by: str, directories: Iterable[str]) -> None:
-        place = self._known[session_id].get(repo)
-        before = place and (place.placed_by, len(place.directories))
-        place = self._known[session_id].setdefault(repo, Place(placed_by))
-        place.placed_by = min(place.placed_by, placed_by, key=STRENGTH.index)
-        place.directories.update(directories)
-        if before != (place.placed_by, len(place.directories)):
-            self._changed.add((session_id, repo))
-
-    def save(self) -> None:
-        for session_id, repo in sorted(self._changed):
-            place = self._known[session_id][repo]
-            said = {"placed_by": place.placed_by, "directories": sorted(place.directories)}
-            self._facts.put("place", repo=repo, session_id=session_id, **said)
-        self._changed.clear()
-
-    def holds(self, session_id: str, repo: str, top: str) -> bool:
-        """Whether this is a working tree of the repository. An empty `top` stands for any."""
-        place = self.of(session_id).get(repo)
-        return bool(place and (not top or paths.fold(top) in map(paths.fold, place.directories)))
-
-    def is_elsewhere(
-        self, session_id: str, repo: str, path: str, names: Set[str], *, by_remote: bool = True
-    ) -> bool:
-        """Whether a path is known to have been in another repository."""
-        holders = [
-            (len(top), other == repo)
-            for other, place in self.of(session_id).items()
-            if other == repo or place.placed_by in _CERTAIN
-            for top in place.directories
-            if paths.is_within(path, top)
-        ]
-        if holders:
-            return not max(holders)[1]
-        session = self._sessions[session_id]
-        if not (by_remote and session.remote and session.cwd) or repo.startswith("local/"):
-            return False
-        near = paths.is_within(path, session.cwd) or paths.is_within(session.cwd, path)
-        # A fork has another owner, but mostly the same name.
-        return near and posixpath.basename(session.remote) not in map(posixpath.basename, names)
 
     def by_what_was_seen(
         self,
         repo: str,
         names: Set[str],
-        commits: Mapping[str, Commit],
-        made: Mapping[str, list[Made]],
+        commits: Iterable[str],
+        made: Iterable[tuple[Commit, Made]],
     ) -> None:
-        """Place sessions by a remote that they named, or by commits that they made or listed."""
-        hashes = {sha[:7]: sha for sha in commits}
-        for session in self._sessions.values():
-            activity, start = session.activity, [session.cwd] if session.cwd else []
-            known = [
-                text
-                for text in {session.commit or "", *activity.hashes}
-                if text and hashes.get(text[:7], "").startswith(text)
-            ]
-            # A remote or a hash may have come from a visit to another directory.
-            stayed = all(paths.is_within(each, session.cwd or "") for each in activity.directories)
-            free = not self.of(session.session_id)
-            opened = [
-                m.target.repo for m in activity.mentions if m.target.verb in ("create", "link")
-            ]
-            if session.remote in names or (free and names & {*activity.remotes, *opened}):
-                self._offer(session, repo, REMOTE, start if stayed or session.remote else [])
-            elif session.commit in known or (free and sum(map(len, known)) > 12):
-                self._offer(session, repo, HASHES, start if stayed or session.commit else [])
-        for sha, calls in made.items():
-            for session_id, call, how in calls:
-                sure = how != LISTED and is_telling(commits[sha].subject) and call.timed
-                if how == HASH or (
-                    sure and not self.is_elsewhere(session_id, repo, call.cwd or "", names)
-                ):
-                    self._offer(
-                        self._sessions[session_id], repo, HASHES, [call.cwd] if call.cwd else []
-                    )
+        """By a remote that a session named, or by commits that it made or listed."""
+        places, hashes = self._places, {sha[:7]: sha for sha in commits}
 
-    def by_what_was_written(
-        self,
-        repo: str,
-        names: Set[str],
-        found: Iterable[tuple[Commit, Findings]],
-        branches: Set[str],
-        parents: Mapping[str, str],
-    ) -> None:
-        """`parents` has, for directories that are gone, the working tree that they lay in."""
-        later: list[tuple[Session, Finding]] = []
-        for commit, findings in found:
+        def is_known(text: str | None) -> bool:
+            return bool(text and hashes.get(text[:7], "").startswith(text))
+
+        for session_id, session in self._sessions.items():
+            if session.remote in names or is_known(session.commit):
+                how = REMOTE if session.remote in names else HASHES
+                self._offer(session_id, repo, how, session.cwd)
+            activity = session.activity
+            seen = [(REMOTE, where) for name, where in activity.remotes if name in names]
+            seen += [
+                (REMOTE, each.call.cwd or "")
+                for each in activity.mentions
+                if each.target.verb in ("create", "link") and each.target.repo in names
+            ]
+            listed = [(text, where) for text, where in activity.hashes if is_known(text)]
+            if sum(map(len, {text for text, _ in listed})) > 12:
+                seen += [(HASHES, where) for _, where in listed]
+            for how, where in sorted(set(seen), key=lambda pair: pair[::-1]):
+                # One clone may fetch from another repository, or share history with it.
+                if not places.of(session_id) or (
+                    where and not places.is_elsewhere(session_id, repo, where, names)
+                ):
+                    self._offer(session_id, repo, how, where)
+        for commit, (session_id, call, how) in made:
+            sure = how != LISTED and is_telling(commit.subject) and call.timed
+            if how == HASH or (
+                sure and not places.is_elsewhere(session_id, repo, call.cwd or "", names)
+            ):
+                self._offer(session_id, repo, HASHES, call.cwd)
+
+    def by_lines(self, repositories: Sequence[Traces]) -> None:
+        """A working tree is of one repository, though several may have got the same change."""
+        weights: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for traces in repositories:
+            for finding in self._telling(traces):
+                weights[finding.session_id, finding.top][traces.repo] += finding.fitting
+        doubtful = []
+        for (session_id, top), each in sorted(weights.items()):
+            most = max(each.values())
+            best = {repo for repo, weight in each.items() if 2 * weight > most}
+            if len(best) == 1 and most >= _PLAIN_WEIGHT:
+                self._places.add(session_id, best.pop(), LINES, [top])
+            else:
+                doubtful.append((session_id, top, best, most))
+        trees = self._places.trees((*CERTAIN, LINES))
+        for session_id, top, best, most in doubtful:
+            usual = trees.get((self._sessions[session_id].host, top), best)
+            for repo in best & usual or (best if most >= _PLAIN_WEIGHT else ()):
+                self._places.add(session_id, repo, LINES, [top])
+
+    def _telling(self, traces: Traces) -> Iterator[Finding]:
+        places, repo = self._places, traces.repo
+        for commit, findings in traces.found:
             for finding in findings.sessions:
-                session = self._sessions.get(finding.session_id)
-                if not session or self.holds(finding.session_id, repo, finding.top):
+                session_id, top = finding.session_id, finding.top
+                session = self._sessions.get(session_id)
+                if not (session and top and _speaks_for_itself(finding, findings, commit)):
                     continue
-                top = finding.top or session.cwd or ""
-                # A remote of another name may be a former one or a mirror, if this much is the same.
+                # If this much is the same, a remote of another name may be a former one or a mirror.
                 plain = finding.fitting >= max(_PLAIN_WEIGHT, findings.weight / 2)
-                if top and not self.is_elsewhere(
-                    session.session_id, repo, top, names, by_remote=not plain
-                ):
-                    if finding.top and _speaks_for_itself(finding, findings, commit):
-                        self.add(session.session_id, repo, LINES, [top])
-                    elif finding.top:
-                        later.append((session, finding))
-        for session, finding in later:
-            ran = [d for d in (session.cwd, *session.activity.directories) if d]
-            inside = [each for each in ran if paths.is_within(each, finding.top)]
-            place = self.of(session.session_id).get(repo)
-            if not inside or (place and place.placed_by == DIRECTORY and inside[0] not in parents):
-                continue
-            if place:  # it may have started in a subfolder
-                nested = any(paths.is_within(finding.top, top) for top in place.directories)
-                if not nested or (finding.top in parents and finding.weight):
-                    self.add(session.session_id, repo, place.placed_by, [finding.top])
-            elif not branches.isdisjoint([session.branch, *session.activity.branches]):
-                self.add(session.session_id, repo, BRANCH, [finding.top])
-            elif finding.top in parents:
-                self.add(session.session_id, repo, PARENT_FOLDER, [finding.top])
-        for session in self._sessions.values():
-            if session.cwd and not self.of(session.session_id):
-                if self.is_elsewhere(session.session_id, repo, session.cwd, names):
-                    continue
-                if session.branch in branches and len(session.branch or "") >= 12:
-                    self.add(session.session_id, repo, BRANCH, [session.cwd])
-                elif (
-                    session.cwd in parents
-                    and "worktree" in session.cwd[len(parents[session.cwd]) :]
-                ):
-                    self.add(session.session_id, repo, PARENT_FOLDER, [session.cwd])
+                if not places.is_elsewhere(
+                    session_id, repo, top, traces.names, by_remote=not plain
+                ) or (plain and places.is_inside_another(session_id, repo, top)):
+                    yield finding
 
-    def by_neighbours(self, names: Mapping[str, Set[str]]) -> None:
+    def by_circumstances(self, repositories: Sequence[Traces]) -> None:
+        """By branches, and by where directories lay. That yields to all other evidence."""
+        places, trees = self._places, self._places.trees((*CERTAIN, LINES))
+        for traces in repositories:
+            for finding in (each for _, findings in traces.found for each in findings.sessions):
+                session, top = self._sessions.get(finding.session_id), finding.top
+                if session and not places.holds(session.session_id, traces.repo, top):
+                    usual = trees.get((session.host, top), set())
+                    if top and self._is_free(session, traces, top, usual):
+                        self._by_small_finding(session, traces, finding, usual)
+        for session_id, session in self._sessions.items():
+            if (cwd := session.cwd) and not places.of(session_id):
+                usual = trees.get((session.host, cwd), set())
+                free = [each for each in repositories if self._is_free(session, each, cwd, usual)]
+                named = [each for each in free if session.branch in each.branches]
+                around = [
+                    each
+                    for each in free
+                    if cwd in each.parents and "worktree" in cwd[len(each.parents[cwd]) :]
+                ]
+                if len(named) == 1 and len(session.branch or "") >= _TELLING_BRANCH_CHARS:
+                    places.add(session_id, named[0].repo, BRANCH, [cwd])
+                elif around:
+                    places.add(session_id, around[0].repo, PARENT_FOLDER, [cwd])
+        self._by_neighbours({traces.repo: traces.names for traces in repositories})
+
+    def _is_free(self, session: Session, traces: Traces, top: str, usual: Set[str]) -> bool:
+        """`usual` are the repositories that other sessions found there."""
+        where = (session.session_id, traces.repo, top)
+        return (not usual or traces.repo in usual) and not (
+            self._places.is_taken(*where) or self._places.is_elsewhere(*where, traces.names)
+        )
+
+    def _by_small_finding(
+        self, session: Session, traces: Traces, finding: Finding, usual: Set[str]
+    ) -> None:
+        repo, parents, top = traces.repo, traces.parents, finding.top
+        ran = filter(None, (session.cwd, *session.activity.directories))
+        inside = next((each for each in ran if paths.is_within(each, top)), None)
+        place = self._places.of(session.session_id).get(repo)
+        how = None
+        if place and place.placed_by == DIRECTORY and inside and inside not in parents:
+            return
+        if place:  # it may have started in a subfolder, or made itself a worktree
+            nested = any(paths.is_within(top, known) for known in place.directories)
+            is_worktree = top in parents or repo in usual or (finding.fitting and not nested)
+            if (inside and not nested) or (is_worktree and finding.weight):
+                how = place.placed_by
+        elif inside and traces.branches & {session.branch, *session.activity.branches}:
+            how = BRANCH
+        elif inside and top in parents:
+            how = PARENT_FOLDER
+        elif usual == {repo}:
+            how = NEIGHBOUR
+        if how:
+            self._places.add(session.session_id, repo, how, [top])
+
+    def _by_neighbours(self, names: Mapping[str, Set[str]]) -> None:
         """Place what is left where other sessions of its machine and directory were placed."""
-        repos: dict[tuple[str | None, str], set[str]] = defaultdict(set)
-        for session_id, places in self._known.items():
-            for repo, place in places.items():
-                # Containers put any project in /app or /workspace.
-                for top in (top for top in place.directories if top.count("/") > 1):
-                    repos[self._sessions[session_id].host, top].add(repo)
-        for session in self._sessions.values():
-            top = "" if self.of(session.session_id) else session.cwd or ""
-            while top.count("/") > 1 and (session.host, top) not in repos:
+        places, trees = self._places, self._places.trees(STRENGTH)
+        for session_id, session in self._sessions.items():
+            top = "" if places.of(session_id) else session.cwd or ""
+            while paths.is_particular(top) and (session.host, top) not in trees:
                 top = top.rpartition("/")[0] if "worktree" not in top else ""
-            if len(found := repos.get((session.host, top), set())) == 1:
+            if len(found := trees.get((session.host, top), set())) == 1:
                 [repo] = found
-                if not self.is_elsewhere(session.session_id, repo, top, names.get(repo, {repo})):
-                    self.add(session.session_id, repo, NEIGHBOUR, [top])
+                if not places.is_elsewhere(session_id, repo, top, names.get(repo, {repo})):
+                    places.add(session_id, repo, NEIGHBOUR, [top])
 
-    def _offer(self, session: Session, repo: str, placed_by: str, directories: list[str]) -> None:
+    def _offer(self, session_id: str, repo: str, placed_by: str, directory: str | None) -> None:
         """A directory that the session ran in is only a guess at the top of the working tree."""
-        place = self.of(session.session_id).get(repo)
+        place = self._places.of(session_id).get(repo)
         tops = place.directories if place else ()
-        new = [d for d in directories if not any(paths.is_within(d, top) for top in tops)]
-        self.add(session.session_id, repo, placed_by, new)
+        is_new = directory and not any(paths.is_within(directory, top) for top in tops)
+        self._places.add(session_id, repo, placed_by, [directory] if directory and is_new else [])
 
 
 def _speaks_for_itself(finding: Finding, findings: Findings, commit: Commit) -> bool:
@@ -214,4 +220,6 @@ def _speaks_for_itself(finding: Finding, findings: Findings, commit: Commit) -> 
         return prose and at_once and share >= 0.8 and 2 <= finding.fitting < 40
     if finding.fitting >= _PLAIN_WEIGHT or (finding.fitting >= 1.5 and share >= 0.3):
         return True
+    if all(_MANIFESTS.fullmatch(posixpath.basename(file)) for file in finding.files):
+        return False
     return share >= 0.8 and commit.authored_at - finding.last_at < DAY_SECONDS

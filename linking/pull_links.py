@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hindlog.linking.activity import Mention, Session
 from hindlog.linking.known import AUTHOR, Anchor, Known, Link, Pull, Repo
-from hindlog.linking.placing import REMOTE
+from hindlog.linking.places import REMOTE
 from hindlog.linking.verdicts import LIKELY, PROVEN, counted
 
 _METHODS = ("pr_create", "pr_link", "commit_call", "lines", "files")

@@ -40,6 +40,7 @@ _UNFINISHED_SECONDS = 600
 _MAX_LISTED = 200
 _MAX_HASHES = 30
 _MAX_WORDS = 6000
+_MAX_REPORT = 50_000
 _ONLY_READS = re.compile(
     r'"(?:subagent|agent)_type": ?"[^"]*(?:explore|plan|review|research)', re.I
 )
@@ -52,7 +53,13 @@ def rows_of(
     short = [name for name in columns if not keep or name not in _LONG]
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            for batch in file.iter_batches(2000, columns=columns, use_threads=False):
+            # A batch stays within a row group, whose bytes are bounded however long its rows are.
+            batches = (
+                batch
+                for group in range(file.num_row_groups)
+                for batch in file.iter_batches(2000, [group], columns, use_threads=False)
+            )
+            for batch in batches:
                 long = [(name, batch[name]) for name in columns if name not in short]
                 for number, values in enumerate(
                     zip(*(_values(batch[n]) for n in short), strict=True)
@@ -171,7 +178,8 @@ class _PartReader:
         added, removed = _lines(row["added"]), _lines(row["removed"])
         if added or removed:
             self._with_lines.add((row["call_id"], path))
-            self._add_edit(row, path, ADD if row["op"] == "add" else LINES, added, removed)
+            is_whole = row["op"] == "add" or row["removed"] is None
+            self._add_edit(row, path, ADD if is_whole else LINES, added, removed)
         elif not row["undone"]:
             self._add_edit(row, path, FILE, b"", b"")
         if row["old_path"]:
@@ -191,7 +199,7 @@ class _PartReader:
             if row["kind"] == "shell":
                 self._shell(row, row["command"] or "", row["output"] or "")
             elif row["kind"] == "subagent":
-                delegations.append(row)
+                delegations.append(row | {k: (row[k] or "")[:_MAX_REPORT] for k in _LONG[:3]})
             elif not row["failed"]:
                 targets = signals.mcp_targets(row["tool"], row["input"] or "", row["output"] or "")
                 self._mention(row, targets)
@@ -204,14 +212,17 @@ class _PartReader:
 
     def _shell(self, row: Row, command: str, output: str) -> None:
         activity, call = self.activities[row["root_session_id"]], self._call(row)
-        moves = signals.directories(command, call.cwd) if re.search("cd |-C ", command) else []
-        _note(activity.folders, *moves)
-        _note(activity.remotes, *signals.named_remotes(command, output))
-        _note(activity.hashes, *signals.listed_hashes(command, output))
+        cwd, is_sure = call.cwd, True
+        if "cd " in command or "-C " in command:
+            _note(activity.folders, *signals.directories(command, cwd))
+            cwd, is_sure = signals.last_git_directory(command, cwd)
+        where = cwd if cwd and is_sure else ""
+        _note(activity.remotes, *((n, where) for n in signals.named_remotes(command, output)))
+        _note(activity.hashes, *((h, where) for h in signals.listed_hashes(command, output)))
         if branch := signals.shown_branch(command, output):
             self._branches[call.caller].append((call.at, branch))
             _note(activity.branches, branch)
-        call = call._replace(cwd=moves[-1] if moves else call.cwd, branch=branch or call.branch)
+        call = call._replace(cwd=cwd, branch=branch or call.branch)
         printed = signals.printed_commits(command, output) if "] " in output else []
         words = command[:_MAX_WORDS] if signals.makes_commit(command) else ""
         if printed or words:

@@ -15,7 +15,8 @@ from hindlog.linking.known import GIT
 from hindlog.linking.local_pulls import local_pulls
 from hindlog.linking.matcher import Findings
 from hindlog.linking.matching import Matching
-from hindlog.linking.placing import Places
+from hindlog.linking.places import Places
+from hindlog.linking.placing import Placing, Traces
 from hindlog.linking.verdicts import Judge, Verdict, counted
 
 _GENERIC_BRANCHES = {"main", "master", "trunk", "develop", "development", "dev", "HEAD", None}
@@ -72,9 +73,9 @@ class Repository:
     ) -> None:
         self._made = commits_made(self._commits.values(), sessions)
         readers = {clone.path: Diffs(self._db, clone) for clone in self._clones}
-        matching = Matching(self._db, self.history, readers, max(self._floor, since))
-        self.matched = matching.run(self._made, progress)
-        self._findings = matching.findings()
+        self._matching = Matching(self._db, self.history, readers, max(self._floor, since))
+        self.matched = self._matching.run(self._made, progress)
+        self._findings = self._matching.findings()
         missing = set.intersection(*(reader.unreadable for reader in readers.values()))
         if missing := missing & self.history.ancestors(
             s for c in self._clones for s in c.refs.values()
@@ -85,12 +86,31 @@ class Repository:
                 "Only a session that made such a commit is linked to it."
             )
 
-    def place_by_what_was_seen(self, places: Places) -> None:
-        places.by_what_was_seen(
-            self.name, self.names, self.history.commits | self._commits, self._made
-        )
+    def match_without_outsiders(self, places: Places) -> bool:
+        """Give the lines that went to work in another repository to whoever wrote them here.
 
-    def place_by_what_was_written(self, places: Places, parents: Mapping[str, str]) -> None:
+        False if there are none.
+        """
+
+        def is_outside(session_id: str, top: str) -> bool:
+            return places.is_taken(session_id, self.name, top)
+
+        robbed = [
+            sha
+            for sha, findings in self._findings.items()
+            if findings
+            and any(f.weight and is_outside(f.session_id, f.top) for f in findings.sessions)
+        ]
+        if robbed:
+            self._matching.again(robbed, self._made, is_outside)
+            self._findings = self._matching.findings()
+        return bool(robbed)
+
+    def place_by_what_was_seen(self, placing: Placing) -> None:
+        made = ((self._commits[sha], each) for sha, calls in self._made.items() for each in calls)
+        placing.by_what_was_seen(self.name, self.names, self.history.commits | self._commits, made)
+
+    def traces(self, parents: Mapping[str, str]) -> Traces:
         found = [
             (self._commits[s], f) for s, f in self._findings.items() if f and s in self._commits
         ]
@@ -102,7 +122,7 @@ class Repository:
         }
         branches.update(r["head_ref"] for r in self._facts.own("pull", self.name))
         branches -= _GENERIC_BRANCHES
-        places.by_what_was_written(self.name, self.names, found, branches, parents)
+        return Traces(self.name, self.names, found, branches, parents)
 
     def record(self, sessions: Mapping[str, Session], places: Places, since: int) -> None:
         facts, name = self._facts, self.name

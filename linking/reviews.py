@@ -7,7 +7,7 @@ from hindlog.linking import paths
 from hindlog.linking.activity import Mention, Session
 from hindlog.linking.known import AUTHOR, REVIEWER, Known, Link, Pull, Repo
 from hindlog.linking.matcher import DAY_SECONDS
-from hindlog.linking.placing import REMOTE
+from hindlog.linking.places import REMOTE
 from hindlog.linking.verdicts import LIKELY, PROVEN
 
 _WORDS = {

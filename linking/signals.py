@@ -24,6 +24,7 @@ _COMMITS = re.compile(rf"{_START}(?:{_GIT}\s+commit|gt\s+(?:create|modify)|jj\s+
 _COPIES = re.compile(rf"{_GIT}\s+(?:cherry-pick|rebase|am)\b")
 _PRINTED = re.compile(r"\n\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] ([^\r\n]*)")
 _MOVES = re.compile(rf"(?:{_START}cd|\bgit\s+-C)\s+({_WORD})")
+_GIT_COMMANDS = re.compile(r"(?<![\w./-])(?:git|gh|glab|gt|jj|codex) [^;&|\n]*")
 _CREATES = re.compile(
     rf"{_START}(?:gh(?:\.exe)?(?:\s+(?:-R|--repo)[ =]\S+)?\s+pr\s+(?:create|new)|glab\s+mr\s+create"
     r"|tea\s+(?:pr|pulls?)\s+create|az\s+repos\s+pr\s+create)\b"
@@ -100,6 +101,15 @@ def directories(command: str, cwd: str | None) -> list[str]:
         if not re.search(r"[$`*]|^[~-]", name) and (cwd or paths.is_absolute(paths.portable(name))):
             found.append(cwd := paths.join(cwd or "", name))
     return found
+
+
+def last_git_directory(command: str, cwd: str | None) -> tuple[str | None, bool]:
+    """Where a command line last runs git or a forge's tool, and whether all surely run there."""
+    ends = [found.end() for found in _GIT_COMMANDS.finditer(command[:_MAX_CHARS])]
+    start = command[: ends[-1]] if ends else command[:_MAX_CHARS]
+    moves = directories(start, cwd)
+    is_sure = len(set(moves)) < 2 and len(moves) == len(_MOVES.findall(start))
+    return moves[-1] if moves else cwd, is_sure
 
 
 def listed_hashes(command: str, output: str) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hindlog.linking.git import location_at
 
-MATCHER_VERSION = 1
+MATCHER_VERSION = 2
 """Raise it when the rules change: every commit that can still be read is then matched again."""
 
 _FILES = ("HEAD", "config", "packed-refs", "shallow", "FETCH_HEAD", "objects/pack")

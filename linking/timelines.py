@@ -2,7 +2,7 @@
 
 import sqlite3
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from hindlog.linking import index, paths
@@ -11,6 +11,9 @@ from hindlog.linking.history import Commit
 
 Lines = frozenset[bytes]
 """Normalised lines. Those that were removed begin with a space, which no other can hold."""
+
+IsOutside = Callable[[str, str], bool]
+"""Whether a session's working tree, given by its top, is another repository's."""
 
 MAX_CHANGES = 100
 """How many commits to a file are looked back through: a changelog may be in every one."""
@@ -73,8 +76,14 @@ class Timelines:
     """For a stretch of time. It holds what it has read, so each batch of commits gets a new one."""
 
     def __init__(
-        self, db: sqlite3.Connection, commits: Mapping[int, Commit], start: float, end: float
+        self,
+        db: sqlite3.Connection,
+        commits: Mapping[int, Commit],
+        start: float,
+        end: float,
+        is_outside: IsOutside | None,
     ) -> None:
+        self._is_outside = is_outside
         self._db = db
         self._commits = commits
         self._span = (start, end)
@@ -87,6 +96,8 @@ class Timelines:
         """Of any file whose path ends in this one, oldest first."""
         if path not in self._edits:
             edits = self._read(_OF_FILE, *self._span, *_ending(path))
+            if outside := self._is_outside:
+                edits = [e for e in edits if not outside(e.session_id, paths.top_of(e.path, path))]
             self._edits[path] = [edit.at for edit in edits], edits
         times, edits = self._edits[path]
         return edits[bisect_left(times, start) : bisect_right(times, end)]

@@ -10,7 +10,7 @@ from hindlog.linking.activity import FILE, REPORT, SCRIPT, Session
 from hindlog.linking.commit_calls import Made
 from hindlog.linking.history import Commit
 from hindlog.linking.matcher import DAY_SECONDS, Finding, Findings
-from hindlog.linking.placing import Places
+from hindlog.linking.places import Places
 
 PROVEN, LIKELY = "proven", "likely"
 

@@ -1,5 +1,7 @@
 """Which sessions are a commit's authors."""
 
+from itertools import pairwise
+
 import pytest
 from shop import DAY, HOUR, MINUTE, OTHER, authors, code
 
@@ -255,3 +257,34 @@ def test_a_trailer_that_names_a_session_is_not_read(shop, sync, hindlog):
     sha = shop.commit(f"Add tax\n\nEntire-Session: {session.id}", {"tax.py": code("tax")})
     sync()
     assert not authors(hindlog, sha)
+
+
+@pytest.mark.parametrize("cwd", [None, "/Users/kim/shop"])
+def test_a_file_written_whole_counts_for_the_lines_that_changed(shop, sync, hindlog, cwd):
+    shop.commit("Add tax", {"tax.py": code("tax", 40)})
+    text = code("tax", 40) + code("rate", 1)
+    session = shop.session(cwd=cwd).bash(f"cat > tax.py <<'EOF'\n{text}EOF")
+    sha = shop.commit("Add a rate", {"tax.py": text})
+    sync(shop.path)
+    assert authors(hindlog, sha) == {session.id}
+
+
+def test_a_file_written_whole_does_not_take_the_lines_of_an_earlier_edit(shop, sync, hindlog):
+    old = code("cart", 40)
+    shop.commit("Grow the cart", {"cart.py": old})
+    first = shop.session().replace("cart.py", code("cart", 1), code("rate") + code("cart", 1))
+    shop.session().write("cart.py", code("rate") + old)
+    sha = shop.commit("Add rates")
+    sync()
+    assert authors(hindlog, sha) == {first.id}
+
+
+@pytest.mark.parametrize("steps", [["rate=5", "rate=50"], ["rate=5", "rate=50", "rate=75"]])
+def test_an_edit_of_part_of_an_uncommitted_line_is_credited(shop, sync, hindlog, steps):
+    session = shop.session().write("tax.py", code("tax"))
+    for old, new in pairwise(steps):
+        session.prompt("Change it.").replace("tax.py", old, new)
+    sha = shop.commit("Add tax")
+    sync()
+    link = link_of(hindlog, sha)
+    assert (link["lines_matched"], link["first_turn"], link["last_turn"]) == (6, 1, len(steps))
