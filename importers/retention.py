@@ -50,6 +50,14 @@ class Retention:
         """How the file of this name ages; None if it never expires."""
         return None
 
+    def can_reclaim(self, root: Path) -> bool:
+        """False for a folder that `restore` could not put a session back into."""
+        return True
+
+    def is_trace(self, name: str, size_bytes: int) -> bool:
+        """Whether a side file shows that something was said, so that a transcript is due."""
+        return True
+
     def prompted_sessions(self, root: Path) -> dict[str, int]:
         """The sessions in the recent part of its prompt history, each with its last time in ns."""
         return {}

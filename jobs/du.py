@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from hindlog.importers.base import Identity, Trouble
 from hindlog.jobs import expiry
+from hindlog.jobs.copies import second_copies
 from hindlog.jobs.discover import survey
 from hindlog.jobs.du_growth import Growth, growth
 from hindlog.jobs.du_kinds import Contents, contents
@@ -122,9 +123,8 @@ def _measure(archive: Archive, by: str, largest: int) -> tuple[DiskUse, Inventor
     found = survey((), archive.path)
     with open_catalog(archive) as catalog:
         inventory = take_inventory(catalog, found)
-        archived = reclaimable(catalog, found, only_copy=True)
-        safe = reclaimable(catalog, found) if archived else set()
         kinds = contents(catalog, inventory)
+    archived, safe = reclaimable(inventory), reclaimable(inventory, second_copies(archive))
     families = _families(inventory, archived, safe)
     sessions = [family for family in families if family.name]
     whole = (family for family in sessions if family.sessions)

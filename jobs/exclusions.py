@@ -48,7 +48,12 @@ class Projects:
 
 def _comparable(path: str) -> str:
     path = os.path.join(os.path.normcase(os.path.normpath(path)), "")
-    return path.casefold() if sys.platform == "darwin" else path
+    if sys.platform != "darwin":
+        return path
+    from unicodedata import normalize
+
+    # The Finder spells an accent as two characters and a keyboard as one: the same folder.
+    return normalize("NFC", path).casefold()
 
 
 def noted_stamp(archive: Archive) -> str:

@@ -9,6 +9,9 @@ import psutil
 from hindlog.importers.registry import importer_for
 from hindlog.jobs.discover import Root
 
+# On macOS, psutil raises the last two for some processes that it may not look into.
+_DENIED = (psutil.Error, OSError, RuntimeError, SystemError)
+
 
 class InUse:
     """A snapshot."""
@@ -19,9 +22,9 @@ class InUse:
         pids = set()
         for process in psutil.process_iter():
             pids.add(process.pid)
-            with suppress(psutil.Error, OSError):
+            with suppress(*_DENIED):
                 self._paths.update(file.path for file in process.open_files())
-            with suppress(psutil.Error, OSError):
+            with suppress(*_DENIED):
                 self._words.update(word.rpartition("=")[2] for word in process.cmdline())
         for root in roots:
             self._words.update(importer_for(root.agent).ties().running(Path(root.path), pids))

@@ -1,19 +1,17 @@
 """Deleting the agents' own copies of old sessions, once the archive is proven to hold them."""
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple
 
-from hindlog.importers.registry import all_importers
 from hindlog.jobs import reclaim_files
 from hindlog.jobs import reclaim_plan as plans
 from hindlog.jobs.discover import Survey
 from hindlog.jobs.in_use import InUse
 from hindlog.jobs.progress import Progress, silent
 from hindlog.jobs.reclaim_plan import Candidate
+from hindlog.jobs.reclaimable import own_roots
 from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
 from hindlog.store.errors import Damaged
@@ -93,9 +91,8 @@ def reclaim(archive: Archive, plan: Plan, progress: Progress = silent) -> Reclai
 
 def _agents_folders() -> Survey:
     found = Survey()
-    for importer in all_importers():
-        for root in importer.default_roots(Path.home(), os.environ):
-            found.add_root(importer, root)
+    for importer, root in own_roots():
+        found.add_root(importer, root)
     return found
 
 

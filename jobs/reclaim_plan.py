@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hindlog.importers.base import Identity, Importer, Source
+from hindlog.importers.registry import importer_for
 from hindlog.importers.sources import open_source
 from hindlog.jobs import reclaim_files
 from hindlog.jobs.admission import barred_names
@@ -95,6 +96,7 @@ def choose(
             each.keep(IN_USE)
         progress("Comparing", number, len(old))
     _find_dependants(candidates, candidates, progress)
+    _spare_for_unseen(candidates, found)
     return _forks_first(candidates)
 
 
@@ -111,6 +113,7 @@ def recheck(catalog: Catalog, now: Survey, before: Survey, candidates: list[Cand
         if not each.reason and each.session_id in moved_ids:
             each.keep(CHANGED)
     _find_dependants(candidates, moved, silent)
+    _spare_for_unseen(candidates, now)
 
 
 def spare_for_forks(candidate: Candidate, gone: set[str]) -> None:
@@ -197,6 +200,18 @@ def _find_dependants(
                 for base in owners.get((importer.agent, slot), ()):
                     base.needed_by |= {fork.session_id} - {base.session_id}
         progress("Looking for forks", number, len(forks))
+
+
+def _spare_for_unseen(candidates: list[Candidate], found: Survey) -> None:
+    """A fork that the scan could not reach may have its whole past in any file that it saw."""
+    for root in found.roots:
+        if not importer_for(root.agent).ties().forks_by_reference:
+            continue
+        unseen = (t.path for t in found.troubles if t.kind in ("unreadable", "symlink"))
+        if path := next((path for path in unseen if _root_of(path, root.agent, [root])), None):
+            for each in candidates:
+                if not each.reason and each.members[0].root == root.path:
+                    each.keep(NEEDED_BY_FORK, f"perhaps {path}, which cannot be looked into")
 
 
 def _forks_first(candidates: list[Candidate]) -> list[Candidate]:

@@ -1,33 +1,38 @@
-"""Which of the agents' files `reclaim` could free, judged from the catalog alone."""
+"""Which of the agents' files `reclaim` could free, judged without opening any."""
 
-from collections import defaultdict
+import os
+from collections.abc import Iterator
+from pathlib import Path
 
-from hindlog.jobs.archive import source_stamp
-from hindlog.jobs.copies import second_copies
-from hindlog.jobs.discover import Survey
-from hindlog.store.catalog import Catalog
-from hindlog.store.hosts import this_host
+from hindlog.importers.base import Importer
+from hindlog.importers.registry import all_importers
+from hindlog.importers.retention import retention_for
+from hindlog.jobs.inventory import SAVED, Inventory
+from hindlog.store.versions import Version
 
 
-def reclaimable(catalog: Catalog, found: Survey, *, only_copy: bool = False) -> set[str]:
-    """The keys of `found.sources` whose whole session is archived as it stands, at any age.
+def own_roots() -> Iterator[tuple[Importer, Path]]:
+    """The only folders that `reclaim` deletes in. The configured roots are not among them."""
+    for importer in all_importers():
+        roots = importer.default_roots(Path.home(), os.environ)
+        yield from ((importer, root) for root in roots if retention_for(importer).can_reclaim(root))
 
-    Without `only_copy`, a verified push must hold it too. It opens no source, so it is an upper
-    bound: `reclaim` also spares what is in use, linked to, or needed by a fork that stays.
+
+def reclaimable(inventory: Inventory, pushed: set[str] | None = None) -> set[str]:
+    """The paths of the sources whose whole session is archived as it stands, at any age.
+
+    With `pushed`, their contents must be among those too. It is an upper bound: `reclaim` also
+    spares what is in use, linked to, or needed by a fork that stays.
     """
-    host, pushed = this_host(create=False) or "", second_copies(catalog.archive)
-    if not (only_copy or pushed):
+    if pushed == set():
         return set()
-    stamps = catalog.stamps(host)
-    root_of = {h.holder: root for root, held in catalog.families().items() for h in held}
-    latest = catalog.query(
-        """SELECT path, session_id, sha256, max(archived_ns) FROM versions
-        WHERE host = ? AND session_id IS NOT NULL AND NOT hidden GROUP BY path""",
-        host,
-    )
-    families: dict[str, dict[str, bool]] = defaultdict(dict)
-    for path, session_id, sha256, _ in latest:
-        if each := found.sources.get(path):
-            saved = stamps.get(path) == source_stamp(each)
-            families[root_of[session_id]][path] = saved and (only_copy or sha256.hex() in pushed)
-    return {path for safe in families.values() if all(safe.values()) for path in safe}
+    inside = tuple(os.path.realpath(root) + end for _, root in own_roots() for end in (os.sep, "#"))
+    items = [i for i in inventory.items if i.what.session_id and i.source.path.startswith(inside)]
+    tops = inventory.tops
+    staying = {
+        tops[what.session_id]
+        for _, _, state, _, what in items
+        if not (state == SAVED and isinstance(what, Version))
+        or (pushed is not None and what.sha256 not in pushed)
+    }
+    return {item.source.path for item in items if tops[item.what.session_id] not in staying}

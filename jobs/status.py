@@ -165,9 +165,14 @@ def _without_transcript(inventory: Inventory, each: AgentStatus) -> set[str]:
     days = min(each.retention.days or _TRACE_DAYS, _TRACE_DAYS)
     since_ns = time.time_ns() - days * runs.DAY_NS
     items = [item for item in inventory.items if item.agent == each.agent]
-    named = {inventory.tops.get(i.what.session_id) for i in items if i.source.mtime_ns >= since_ns}
+    rules = expiry.rules_of(each.agent)
+    named = {
+        inventory.tops.get(what.session_id)
+        for _, source, _, _, what in items
+        if source.mtime_ns >= since_ns and rules.is_trace(source.name, source.size_bytes)
+    }
     for root in each.roots:
-        prompted = expiry.rules_of(each.agent).prompted_sessions(Path(root))
+        prompted = rules.prompted_sessions(Path(root))
         named.update(name for name, at_ns in prompted.items() if at_ns >= since_ns)
     named -= {item.what.session_id for item in items if item.what.role == TRANSCRIPT}
     named -= {version.session_id for version in inventory.versions if version.role == TRANSCRIPT}
@@ -234,11 +239,9 @@ def _warnings(report: Status, inventory: Inventory) -> Iterator[Finding]:
     for each in report.agents:
         yield from (Finding("retention", text) for text in each.retention.warnings)
         if names := each.without_transcript:
-            causes = "; ".join(expiry.rules_of(each.agent).missing_transcript_causes)
+            causes = ", ".join(expiry.rules_of(each.agent).missing_transcript_causes)
             which = names[0] + (f" and {len(names) - 1:,} more" if names[1:] else "")
-            text = (
-                f"{each.agent} left traces but no transcript of {which}. Likely causes: {causes}."
-            )
+            text = f"{each.agent} has no transcript of {which}. Likely causes: {causes}."
             yield Finding("no_transcript", text)
     if count := report.prs_without_session:
         yield Finding(

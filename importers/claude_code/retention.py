@@ -18,6 +18,7 @@ MANAGED_FOLDER = {
 }.get(sys.platform, "/etc/claude-code")
 MANAGED_VARIABLE = "HINDLOG_MANAGED_SETTINGS"
 
+_COWORK = "local-agent-mode-sessions"
 _KEY = "cleanupPeriodDays"
 _LONG_DAYS = 3650
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -29,9 +30,9 @@ _BLOCKS = {"tool_use": base.TOOL_CALLS, "tool_result": base.TOOL_OUTPUT}
 class ClaudeCodeRetention(base.Retention):
     path_variables = ("CLAUDE_CONFIG_DIR",)
     missing_transcript_causes = (
-        "Claude Code inherited CLAUDE_CODE_CHILD_SESSION, which turns saving off",
-        "it ran with --no-session-persistence, or in a container that is gone",
-        "`claude project purge`, or a sweep with a lower limit than is known here",
+        "an inherited CLAUDE_CODE_CHILD_SESSION",
+        "--no-session-persistence",
+        "a purge or an early sweep",
     )
 
     def policy(self, roots: Sequence[Path], project_dirs: Iterable[str]) -> Policy:
@@ -71,6 +72,13 @@ class ClaudeCodeRetention(base.Retention):
             return None
         return base.SESSION_AGE if "/subagents/" in name else base.EITHER_AGE
 
+    def can_reclaim(self, root: Path) -> bool:
+        return root.name != _COWORK
+
+    def is_trace(self, name: str, size_bytes: int) -> bool:
+        """Starting the client leaves an empty task list, warm-ups and a file of bookkeeping."""
+        return size_bytes > len("[]") and not name.endswith(".jsonl")
+
     def prompted_sessions(self, root: Path) -> dict[str, int]:
         records = base.history_tail(root / layout.HISTORY, ("sessionId", "timestamp", "display"))
         return {
@@ -82,7 +90,7 @@ class ClaudeCodeRetention(base.Retention):
         }
 
     def other_folders(self, root: Path, env: Mapping[str, str]) -> dict[Path, list[Path]]:
-        if root.name == "local-agent-mode-sessions":
+        if root.name == _COWORK:
             return {}
         folders = base.entries_besides(root, layout.ALLOWED.__contains__)
         if sys.platform != "win32":

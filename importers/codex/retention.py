@@ -12,7 +12,7 @@ _CONTEXT = ("session_meta", "turn_context", "world_state")
 
 class CodexRetention(base.Retention):
     path_variables = ("CODEX_HOME",)
-    missing_transcript_causes = ("`codex delete`, or a home that was copied in part",)
+    missing_transcript_causes = ("`codex delete`", "a home that was copied in part")
 
     def policy(self, roots: Sequence[Path], project_dirs: Iterable[str]) -> base.Policy:
         return base.Policy(

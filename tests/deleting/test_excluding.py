@@ -2,6 +2,7 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 import transcripts as t
@@ -9,6 +10,8 @@ from codex import rollouts
 from deleting import scenes as s
 from deleting.scenes import PHRASE, A, B, C
 from opencode import stores
+
+from hindlog.jobs import exclusions
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the made-up sessions have POSIX paths")
 PRIVATE = "/home/dev/sh"
@@ -127,6 +130,13 @@ def test_a_link_and_a_tilde_name_the_same_project(hindlog, home):
     s.exclude("~/link/")
     hindlog("sync")
     assert s.sessions(hindlog) == set()
+
+
+def test_on_macos_case_and_the_spelling_of_accents_do_not_matter(monkeypatch):
+    s.exclude("/Users/dev/Caf\u00e9")
+    with monkeypatch.context() as patch:
+        patch.setattr(exclusions, "sys", SimpleNamespace(platform="darwin"))
+        assert exclusions.Projects().holding("/users/dev/cafe\u0301/src")
 
 
 @pytest.mark.parametrize("entry", ["shop", "/home/dev/*"])

@@ -18,8 +18,9 @@ from support import copy_fixture
 
 from hindlog.jobs import reclaim_files
 from hindlog.jobs.config import Config, open_archive
-from hindlog.jobs.copies import record_push
+from hindlog.jobs.copies import record_push, second_copies
 from hindlog.jobs.discover import survey
+from hindlog.jobs.inventory import take_inventory
 from hindlog.jobs.reclaim import plan_reclaim, reclaim
 from hindlog.jobs.reclaimable import reclaimable
 from hindlog.store.catalog import Catalog
@@ -104,7 +105,7 @@ def test_a_second_copy_is_needed_unless_only_copy_is_given(hindlog, home, monkey
     s.age(path)
     hindlog("sync")
     with Catalog.for_reading(archive) as catalog:
-        estimate = reclaimable(catalog, survey())
+        estimate = reclaimable(take_inventory(catalog, survey()), second_copies(catalog.archive))
     report = hindlog(*cautious).json()
     assert (deleted(report), reasons(report)) == ({B}, {A: "no_second_copy"})
     assert estimate == set(report["sessions"][0]["files"])
@@ -217,6 +218,13 @@ def test_a_base_stays_while_a_fork_points_into_it(hindlog, home):
     assert t.files_under(home / ".codex") == {}
 
 
+def test_a_fork_that_the_scan_cannot_reach_keeps_its_bases(hindlog, home, tmp_path):
+    ids, paths = codex_chain(home)
+    paths[2].symlink_to(paths[2].rename(tmp_path / "moved.jsonl"))
+    hindlog("sync")
+    assert reasons(hindlog(*GO).json()) == dict.fromkeys(ids[:2], "needed_by_fork")
+
+
 def test_a_fork_made_while_the_question_waits_keeps_its_bases(hindlog, home):
     ids, paths = codex_chain(home)
     last = paths[2].read_bytes()
@@ -294,6 +302,27 @@ def test_other_roots_and_loose_files_are_not_the_agents_copies(hindlog, home, tm
     assert {A, B} < s.sessions(hindlog)
     assert deleted(hindlog(*GO).json()) == set()
     assert loose.exists() and len(t.files_under(tmp_path / "backup")) == 3
+    assert hindlog("du", "--json").json()["total"]["archived_source_bytes"] == 0
+
+
+def test_a_cowork_task_stays_as_restore_could_not_put_it_back(hindlog, home):
+    task = home / "Library/Application Support/Claude/local-agent-mode-sessions/org/me/local_1"
+    path = old_session(task)
+    hindlog("sync")
+    assert A in s.sessions(hindlog)
+    assert deleted(hindlog(*GO).json()) == set() and path.exists()
+
+
+@pytest.mark.parametrize("error", [RuntimeError, SystemError])
+def test_a_process_that_macos_hides_is_no_obstacle(hindlog, home, monkeypatch, error):
+    def refuse(_):
+        raise error
+
+    old_session(home)
+    hindlog("sync")
+    for method in ("open_files", "cmdline"):
+        monkeypatch.setattr(f"psutil.Process.{method}", refuse)
+    assert deleted(hindlog(*GO).json()) == {A}
 
 
 def test_a_half_deleted_tree_changes_no_row(hindlog, home):
