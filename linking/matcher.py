@@ -23,6 +23,7 @@ SLACK_SECONDS = 5
 DAY_SECONDS = 86_400
 _FITS = 0.5
 """An edit fits a commit that holds this much of it. One that does not may match by chance."""
+HALF_A_LINE = 0.5
 _MAX_PENDING = 60
 
 
@@ -185,7 +186,11 @@ class Matcher:
         if edit.kind != ADD or edit.at < self._made_at - DAY_SECONDS:
             return False
         added = [line for line in patch.lines if line[0] != 32]
-        return total_weight(edit.lines.intersection(added)) >= _FITS * total_weight(added)
+        if any(line[1:] in edit.lines for line in patch.lines if line[0] == 32):
+            return False  # it kept what the commit removes
+        # Among all the lines of a file, a short one turns up by chance.
+        least = max(_FITS * total_weight(added), HALF_A_LINE)
+        return total_weight(edit.lines.intersection(added)) >= least
 
     def _claim_amended(self, name: str, claim: _Claim) -> None:
         """A later edit counts only for what came into the commit after it."""

@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 _WINDOWS = re.compile(r"(?:\\\\\?\\)?([A-Za-z]):(?=[\\/]|$)|\\\\")
+_HOME = re.compile(r"(?:\w:|/mnt/\w)?/(?:Users|home)/[^/]+", re.IGNORECASE)
 
 
 def portable(path: str) -> str:
@@ -26,9 +27,19 @@ def is_absolute(path: str) -> bool:
     return path.startswith("/") or path[1:2] == ":"
 
 
+def home_of(path: str) -> str | None:
+    """The user's folder that a path lies in."""
+    found = _HOME.match(path)
+    return found[0] if found else None
+
+
+def is_home(directory: str) -> bool:
+    return home_of(directory) == directory
+
+
 def is_particular(directory: str) -> bool:
     """Whether its name tells a project: containers put any in /app or /workspace."""
-    return directory.count("/") > (0 if directory[1:2] == ":" else 1)
+    return directory.count("/") > (0 if directory[1:2] == ":" else 1) and not is_home(directory)
 
 
 def fold(path: str) -> str:

@@ -13,7 +13,7 @@ from hindlog.linking import paths
 from hindlog.linking.activity import Session
 from hindlog.linking.commit_calls import HASH, LISTED, Made, is_telling
 from hindlog.linking.history import Commit
-from hindlog.linking.matcher import DAY_SECONDS, Finding, Findings
+from hindlog.linking.matcher import DAY_SECONDS, HALF_A_LINE, Finding, Findings
 from hindlog.linking.places import (
     BRANCH,
     CERTAIN,
@@ -171,8 +171,13 @@ class Placing:
         self, session: Session, traces: Traces, finding: Finding, usual: Set[str]
     ) -> None:
         repo, parents, top = traces.repo, traces.parents, finding.top
-        ran = filter(None, (session.cwd, *session.activity.directories))
+        ran = [each for each in (session.cwd, *session.activity.directories) if each]
         inside = next((each for each in ran if paths.is_within(each, top)), None)
+        # A file above the working tree, such as ~/.gitignore, may have a namesake in it.
+        if not (top in ran or top in parents or repo in usual) and (
+            not finding.weight or paths.is_home(top)
+        ):
+            return
         place = self._places.of(session.session_id).get(repo)
         how = None
         if place and place.placed_by == DIRECTORY and inside and inside not in parents:
@@ -220,6 +225,7 @@ def _speaks_for_itself(finding: Finding, findings: Findings, commit: Commit) -> 
         return prose and at_once and share >= 0.8 and 2 <= finding.fitting < 40
     if finding.fitting >= _PLAIN_WEIGHT or (finding.fitting >= 1.5 and share >= 0.3):
         return True
-    if all(_MANIFESTS.fullmatch(posixpath.basename(file)) for file in finding.files):
+    names = map(posixpath.basename, finding.files)
+    if finding.fitting < HALF_A_LINE or all(map(_MANIFESTS.fullmatch, names)):
         return False
     return share >= 0.8 and commit.authored_at - finding.last_at < DAY_SECONDS

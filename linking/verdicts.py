@@ -1,11 +1,11 @@
 """Which findings make a link, and the evidence for it in plain words."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from hindlog.linking import commit_calls as calls
+from hindlog.linking import paths
 from hindlog.linking.activity import FILE, REPORT, SCRIPT, Session
 from hindlog.linking.commit_calls import Made
 from hindlog.linking.history import Commit
@@ -18,7 +18,6 @@ _ENOUGH_WEIGHT = 2
 """Two full lines."""
 _ENOUGH_SHARE = 0.3
 _PLAIN_SHARE, _PLAIN_WEIGHT = 0.8, 10
-_HOME = re.compile(r"(?:\w:)?/(?:Users|home)/[^/]+", re.IGNORECASE)
 _HOUR_SECONDS, _WEEK_SECONDS = 3600, 7 * DAY_SECONDS
 _MAX_NEAR_MISSES = 3
 _MADE = {
@@ -80,8 +79,7 @@ class Judge:
     def _person(self, session_id: str, commit: Commit) -> tuple[object, ...]:
         """A machine and a home folder on it. A forge gives their squashes a name of its own."""
         session = self._sessions[session_id]
-        home = _HOME.match(session.cwd or "")
-        return session.host, home[0] if home else None, commit.listed is None
+        return session.host, paths.home_of(session.cwd or ""), commit.listed is None
 
     def _is_stranger(self, finding: Finding, findings: Findings, commit: Commit) -> bool:
         """Whether someone else made the commit, and it is not plainly the session's work."""

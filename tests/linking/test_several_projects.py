@@ -96,3 +96,21 @@ def test_a_small_edit_counts_in_a_working_tree_that_is_known(shop, sync, hindlog
     sha = shop.commit("Add more", {"rate.py": code("rate", 1), "more.py": code("more")})
     sync(shop.path)
     assert authors(hindlog, sha) == {session.id}
+
+
+@pytest.mark.parametrize("above", ["/Users/kim", "/Users/kim/code"])
+def test_a_namesake_above_the_working_tree_does_not_widen_it(shop, sync, hindlog, above):
+    session = shop.session(cwd="/Users/kim/code/shop").write("tax.py", code("tax"))
+    session.call("Write", {"file_path": f"{above}/notes.txt", "content": code("private")})
+    shop.commit("Add tax", {"notes.txt": code("notes")})
+    unrelated = shop.session(cwd="/Users/kim/code/diary")
+    sync(shop.path)
+    assert hindlog.column("SELECT directory FROM session_checkouts") == [session.cwd]
+    assert not repos(hindlog, unrelated)
+
+
+def test_one_short_line_in_another_projects_file_makes_no_link(shop, sync, hindlog):
+    shop.session(cwd="/gone/project").write("run.md", f"{code('run')}```\n", really=False)
+    shop.commit("Close the block", {"run.md": "```\n"})
+    sync(shop.path)
+    assert not hindlog.rows("FROM session_repos")
