@@ -53,6 +53,7 @@ class Bench:
     @staticmethod
     def first_run(home: Home, *, watch_memory: bool = False) -> Cost:
         home.reset()
+        os.sync()  # or its first fsync would wait for what earlier commands left unwritten
         return home.hindlog("archive", watch_memory=watch_memory)
 
     @cached_property
@@ -93,13 +94,27 @@ class Bench:
         )
         show("First `archive`, wall", first.wall, "s", "`agentsview sync`", other.wall)
         show("First `archive`, CPU", first.cpu, "s", "the floor", least.cpu)
+        self.show_size("Whole archive", ours)
         if self.repo.is_dir():
-            ours.hindlog("link", "--offline", "--repo", self.repo)
+            self.first_link(ours)
+            self.show_size("The same, linked", ours)
         idle = [partial(ours.hindlog, "archive"), partial(ours.hindlog, "sync"), agentsview]
         archive, sync, other = in_turn(self.runs * 4, *idle)
         show("`archive` with nothing new", archive.wall, "s", "`agentsview sync`", other.wall)
         show("`sync` with nothing new", sync.wall, "s", "`agentsview sync`", other.wall)
-        self.show_size("Whole archive, links included", ours)
+
+    def first_link(self, home: Home) -> None:
+        unlinked = shutil.copytree(home.archive, home.path / "unlinked")
+
+        def link() -> Cost:
+            shutil.rmtree(home.archive)
+            shutil.copytree(unlinked, home.archive)
+            os.sync()
+            return home.hindlog("link", "--offline", "--repo", self.repo)
+
+        log = partial(home.run, ["git", "-C", self.repo, "log", "--all", "-p"])
+        ours, git = in_turn(self.runs, link, log)
+        show("First `link`", ours.wall, "s", "`git log --all -p`", git.wall)
 
     def show_size(self, what: str, home: Home) -> None:
         show(what, allocated_bytes(home.archive) / MB, "MB", "`tar.gz`", self.tarball_mb)
@@ -113,8 +128,6 @@ class Bench:
             home = self.home("hourly", self.work / "nothing")
             os.environ["HOME"] = str(home.path)
             replay.play(steps(), home.path, home.archive)
-            if self.repo.is_dir():
-                home.hindlog("link", "--offline", "--repo", self.repo)
             self.show_size(what, home)
 
     def scaled(self, corpus: Path, runs: int) -> tuple[Home, Cost]:

@@ -3,10 +3,11 @@
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 import reference
-from support import PROJECT, copy_fixture
+from support import FIXTURES, PROJECT, copy_fixture
 
 from hindlog.jobs.config import KEYS
 
@@ -62,6 +63,18 @@ def test_the_readme_queries_answer(demo):
     assert len(queries) == 5
     for query in queries:
         assert demo.sql(query) or "pr_costs" in query
+
+
+def test_the_readme_shows_what_the_demo_prints(hindlog, tmp_path):
+    subprocess.run([sys.executable, FIXTURES / "make_shop.py", tmp_path / "shop"], check=True)
+    hindlog("archive", *(FIXTURES / agent for agent in ("claude-code", "codex", "opencode")))
+    hindlog("link", "--offline", "--repo", tmp_path / "shop")
+    shown = blocks("README.md", "console")[0].removeprefix("$ hindlog why 17\n").partition("…")[0]
+    # A terminal wraps the quotes.
+    assert re.sub(r"[>\s]+", " ", hindlog("why", "17").out).startswith(
+        re.sub(r"[>\s]+", " ", shown)
+    )
+    assert hindlog.column("SELECT number FROM pr_costs") == [17]
 
 
 def test_the_api_example_runs(demo, capsys):

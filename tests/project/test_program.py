@@ -5,8 +5,11 @@ import subprocess
 import sys
 import tomllib
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+from platformdirs import user_state_path
+from platformdirs.macos import MacOS
 from support import FIXTURES, PROJECT, SHARED, Hindlog, needs_shared, unpack_recording
 
 from hindlog.jobs import api
@@ -55,6 +58,18 @@ def test_a_bug_gives_a_message_and_on_request_a_traceback(monkeypatch):
     assert plain.stderr.startswith("hindlog: internal error: ZeroDivisionError")
     monkeypatch.setenv("HINDLOG_DEBUG", "1")
     assert crash().stderr.startswith("Traceback")
+
+
+def test_a_query_may_open_with_a_comment(hindlog):
+    hindlog("archive", FIXTURES / "codex")
+    assert hindlog.value("-- The answer\nSELECT 42 WHERE 1 = 1") == 42
+
+
+@pytest.mark.parametrize("platform", ["darwin", "win32"])
+def test_the_machines_name_and_settings_lie_outside_the_default_archive(platform, monkeypatch):
+    monkeypatch.setattr("hindlog.jobs.config.sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr("platformdirs.PlatformDirs", MacOS)
+    assert open_archive().path.parent == Config().path.parent == user_state_path("hindlog")
 
 
 def test_a_misspelt_setting_is_named_and_the_run_goes_on(hindlog):

@@ -3,7 +3,7 @@
     pip install atheris
     python tests/system/fuzz_parsers.py AGENT ARCHIVE -max_total_time=300
 
-Further arguments go to libFuzzer. Keep what it finds in tests/core/test_odd_input.py.
+Further arguments go to libFuzzer. Keep what it finds as a test that calls `parsing.parse`.
 """
 
 import json
