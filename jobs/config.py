@@ -1,6 +1,7 @@
 """The optional `config.toml`, and where the archive is."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -63,4 +64,6 @@ def open_archive(path: str | os.PathLike[str] | None = None) -> Archive:
     config = Config()
     if configured := config.text("archive"):
         return Archive(config.resolve(configured))
-    return Archive(platformdirs.user_data_path("hindlog", appauthor=False))
+    folder = platformdirs.user_data_path("hindlog", appauthor=False)
+    # There it also holds this machine's name and settings, which a copy must not take along.
+    return Archive(folder / "archive" if sys.platform in ("darwin", "win32") else folder)

@@ -17,7 +17,7 @@ from hindlog.store.segments import Log
 
 FORMAT_VERSION = 1
 _OWN_NAMES = {"objects", "journal", "facts", "tables", "cache", "local", "tmp", "lock"}
-_HARMLESS_NAMES = {"lost+found", "config.toml", "host", "desktop.ini"}
+_HARMLESS_NAMES = {"lost+found", "desktop.ini"}
 _RESERVE_BYTES = 256 << 20
 
 
