@@ -19,7 +19,7 @@ def run(args: Sequence[str]) -> int:
         try:
             from hindlog.cli.app import app
 
-            app(list(args), prog_name="hindlog")
+            app([_not_an_option(arg) for arg in args], prog_name="hindlog")
         finally:
             sys.stdout.flush()
     except SystemExit as done:
@@ -38,6 +38,11 @@ def run(args: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     return 0
+
+
+def _not_an_option(arg: str) -> str:
+    """A query may open with a `--` comment line, and does not mind a space before it."""
+    return f" {arg}" if arg.startswith("--") and "\n" in arg.partition("=")[0] else arg
 
 
 def _reader_left() -> int:
