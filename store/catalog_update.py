@@ -130,7 +130,8 @@ def read_tombstones(db: sqlite3.Connection) -> list[Tombstone]:
 
 def holds_shared_lines(version: Version) -> bool:
     """Only such a version is hidden by its content: any other file may equal one that stays."""
-    return not version.session_id and version.name.endswith(".jsonl") and version.size_bytes > 0
+    has_entries = version.name.endswith((".jsonl", "-index.json"))
+    return has_entries and not version.session_id and version.size_bytes > 0
 
 
 def standing(tombstones: Iterable[Tombstone]) -> dict[str, list[Tombstone]]:
