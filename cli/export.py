@@ -8,6 +8,7 @@ import typer
 from hindlog.cli.filters import with_filters
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import counted, human_bytes, print_json, progress_bar, say
+from hindlog.cli.redacting import explain_first_wait
 from hindlog.jobs.filters import Filters
 
 
@@ -33,6 +34,7 @@ def command(
     """
     from hindlog.jobs.export import export
 
+    explain_first_wait()
     with progress_bar() as progress:
         done = export(archive_of(ctx), to, form, sessions or (), filters, progress)
     if as_json:

@@ -6,6 +6,7 @@ import typer
 
 from hindlog.cli.options import archive_of
 from hindlog.cli.output import progress_bar, say
+from hindlog.cli.redacting import explain_first_wait
 from hindlog.store.errors import HindlogError
 
 
@@ -27,6 +28,7 @@ def command(
         from hindlog.jobs.mcp.redacted_copy import RedactedCopy
 
         copy = RedactedCopy(archive)
+        explain_first_wait()
         with progress_bar() as progress:
             copy.refresh(progress)
         say(f"The redacted copy in {copy.archive.path} is up to date.")

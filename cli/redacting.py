@@ -1,8 +1,11 @@
 """The choice to redact, for commands whose output may be meant for others."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from hindlog.cli.output import warn
 
 if TYPE_CHECKING:
     from hindlog.jobs.redaction import Redactor
@@ -22,4 +25,13 @@ def redactor_if(wanted: bool) -> "Redactor | None":
         return None
     from hindlog.jobs.redaction import Redactor
 
+    explain_first_wait()
     return Redactor()
+
+
+def explain_first_wait() -> None:
+    """Call before a job that redacts. Like progress, this is for a terminal only."""
+    from hindlog.jobs.redaction.catalog import is_compiled
+
+    if sys.stderr.isatty() and not is_compiled():
+        warn("Compiling the rules that find secrets. This takes some seconds, the first time only.")

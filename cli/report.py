@@ -9,6 +9,7 @@ import typer
 from hindlog.cli.filters import with_filters
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import to_json, warn
+from hindlog.cli.redacting import explain_first_wait
 from hindlog.jobs.filters import Filters
 
 _USUAL_NAME = "hindlog-report.html"
@@ -39,6 +40,8 @@ def command(
     from hindlog.cli.report_page import report_page
     from hindlog.jobs.report import build_report
 
+    if redact:
+        explain_first_wait()
     report = build_report(archive_of(ctx), filters, redact=redact)
     text = to_json(report, indent=True) + "\n" if as_json else report_page(report)
     if not output and not as_json and sys.stdout.isatty():

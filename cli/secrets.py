@@ -8,6 +8,7 @@ from hindlog.cli.columns import print_columns
 from hindlog.cli.filters import with_filters
 from hindlog.cli.options import AsJson, archive_of
 from hindlog.cli.output import counted, print_json, progress_bar, warn
+from hindlog.cli.redacting import explain_first_wait
 from hindlog.jobs.filters import Filters
 
 
@@ -26,6 +27,7 @@ def command(
     """
     from hindlog.jobs.secrets import find_secrets
 
+    explain_first_wait()
     with progress_bar() as progress:
         report = find_secrets(archive_of(ctx), sessions or (), filters, progress)
     if as_json:

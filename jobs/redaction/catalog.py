@@ -52,8 +52,7 @@ def rules_version() -> str:
 @cache
 def scanner() -> "Scanner":
     """Compiling takes seconds, so the result is kept in the user's cache folder if possible."""
-    chosen = os.environ.get("KF_RULE_CACHE_DIR")
-    folder = Path(chosen) if chosen else platformdirs.user_cache_path("hindlog", False) / "rules"
+    folder = _cache_folder()
     try:
         try:
             return _load(folder)
@@ -67,20 +66,36 @@ def scanner() -> "Scanner":
         ) from None
 
 
-def _load(folder: Path) -> "Scanner":
-    kingfisher = _kingfisher()
-    own = [
+def is_compiled() -> bool:
+    """False if `scanner` is about to take seconds."""
+    return os.path.exists(_rules_file(_cache_folder()))
+
+
+def _cache_folder() -> Path:
+    chosen = os.environ.get("KF_RULE_CACHE_DIR")
+    return Path(chosen) if chosen else platformdirs.user_cache_path("hindlog", False) / "rules"
+
+
+def _own_rules() -> list[dict[str, Any]]:
+    return [
         {"id": f"{OWN}{number}", "name": rule.kind, "pattern": rule.pattern, "min_entropy": 0.0}
         for number, rule in enumerate(RULES)
     ]
-    recipe = [kingfisher.__version__, own, Path(__file__).read_text("utf-8")]
-    path = folder / f"rules-{hashlib.sha256(orjson.dumps(recipe)).hexdigest()[:16]}.yml"
+
+
+def _rules_file(folder: Path) -> Path:
+    recipe = [_kingfisher().__version__, _own_rules(), Path(__file__).read_text("utf-8")]
+    return folder / f"rules-{hashlib.sha256(orjson.dumps(recipe)).hexdigest()[:16]}.yml"
+
+
+def _load(folder: Path) -> "Scanner":
+    kingfisher, path = _kingfisher(), _rules_file(folder)
     if not path.exists():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         bundled = kingfisher.Rules(cache_dir=folder)
         vendors = [_adapt(bundled.detail(rule["id"])) for rule in bundled.metadata()]
         draft = path.with_suffix(f".{os.getpid()}.tmp")
-        draft.write_bytes(orjson.dumps({"rules": [*filter(None, vendors), *own]}))
+        draft.write_bytes(orjson.dumps({"rules": [*filter(None, vendors), *_own_rules()]}))
         draft.replace(path)
     loaded: Scanner = kingfisher.Scanner(kingfisher.Rules([path], builtins=False, cache_dir=folder))
     return loaded

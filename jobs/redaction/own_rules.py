@@ -23,14 +23,14 @@ _VALUE = r"""(?:"[^"\n]{1,512}"|'[^'\n]{1,512}'|["'`]?[^\s"'`]{1,512}(?:'\w[^\s"
 _KEY_VALUE = r"""(?:"[^"\s]{12,512}"|'[^'\s]{12,512}'|["'`]?[\w+/=.~:%-]{12,512}[(\[]?)"""
 _PASSWORD_WORDS = r"password|passwd|passphrase|[_.](?:pass|pwd|pw)|\b(?-i:Pwd)"
 _KEY_WORDS = (
-    "secret|token|credentials?|"
-    "(?:api|access|secret|private|signing|encryption|master|license|account|auth|app)[_-]?key"
+    "secret|token|credentials?|key_base|(?:api|access|secret|private|signing|encryption|master"
+    "|license|account|auth|app|hmac|jwt|admin|service|subscription|consumer|webhook)[_-]?key"
 )
 _PAIR = re.compile(r"""([\w.-]+)["'\]]*[ \t]*(?::=|=>|[:=]|[ \t])[ \t]*(["'`]?)""")
 _PASSWORD_NAME = re.compile(
     r"(?i)(?:password|passwd|passphrase|(?<=[_.])(?:pass|pwd|pw)|^(?-i:Pwd))(?:_?\d+)?$"
 )
-_KEY_NAME = re.compile(rf"(?i)(?:{_KEY_WORDS}|key_base)(?:_?\d+)?$")
+_KEY_NAME = re.compile(rf"(?i)(?:{_KEY_WORDS})(?:_?\d+)?$")
 _HINTING_NAME = re.compile(r"(?:^|_)(?:KEY|SECRET|TOKEN|PASSWORD|AUTH|SALT|PAT|COOKIE)(?:_|$)")
 _ID_NAME = re.compile(r"(?:^|_)(?:ID|SHA\d*|HASH|COMMIT|REF|REV|UUID|DIGEST|CHECKSUM|PATH|DIR)$")
 _CODE = re.compile(r"[&*!]?[A-Za-z_][\w.]*[(\[{]|[&*]?[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[=(\[{]")
@@ -42,6 +42,7 @@ _LOOKUP = re.compile(
 )
 _PLACE = re.compile(r"(?:~|\.\.?)?/[\w.-]+/[\w./-]*$|\w+://|[A-Z]:\\")
 _WORDS = re.compile(r"[A-Za-z_.:*<>()|?-]+")
+_AGENTS_ID = re.compile(r"(?:toolu|srvtoolu|msg|req|call|resp|ses|prt)_")
 _TOKEN = re.compile(r"[\w+/=.~:-]+")
 
 
@@ -131,10 +132,54 @@ def _if_generated(match: str) -> Part:
     return _unless_stand_in(match) if _is_generated(match) else None
 
 
+def _loosely(judge: Callable[[str], Part]) -> Callable[[str], Part]:
+    """For a value that only white space ends: not code, and not the rest of a URL's query."""
+
+    def judge_start(match: str) -> Part:
+        value = re.split(r"&\w+=", match)[0]
+        return None if len(value) < 8 or re.search(r"^\[|\w\(|=\w", value) else judge(value)
+
+    return judge_start
+
+
+def _if_chosen(match: str) -> Part:
+    """Where only the wording says "password", words and names must stay."""
+    kinds = sum(bool(re.search(kind, match)) for kind in ("[a-z]", "[A-Z]", r"\d", r"[!#$%&*@^+]"))
+    mixed = kinds >= 3 and any(map(str.isdigit, match))
+    random = len(match) >= 12 and is_random(match) and not is_id(match)
+    return (0, len(match)) if (mixed or random) and _is_data(match, quoted=False) else None
+
+
+def _if_key(match: str) -> Part:
+    """The same for "key" and "token", which also name things that are looked up by id."""
+    plain = is_id(match) or _AGENTS_ID.match(match) or _CALL_OR_NAME.match(match)
+    mixed = len(match) >= 16 and (any(map(str.isdigit, match)) or _is_generated(match))
+    return _if_random(match) if mixed and not plain and _is_data(match, quoted=False) else None
+
+
+def _if_generated_key(match: str) -> Part:
+    """Any other `..._key` may be a cache's or a table's, so hexadecimal is not enough."""
+    return _if_key(match) if _is_generated(match) else None
+
+
 _SETS = r"""["'\]]{0,2}[ \t]{0,8}(?::=|=>|[:=])[ \t]{0,8}"""
+# Whatever else stands between a name and its value.
+_JOINS = "|".join(
+    (
+        r"""["'\]*`]*[ \t]*[:=]\**\s*""",  # **Token:** x, and a value on the next line
+        r""": ?[\w&]+ ?= ?""",  # token: str = "x"
+        r"""["']?,?\s*["']?\w*value["']?[:=] ?""",  # name: TOKEN, value: x
+        r"""["'], ?""",  # setenv("TOKEN", "x")
+        r"[`*]* +\| +|>",  # a table's cell, an XML element
+        r" (?:is:? |--body |for \S+(?::| is) )?",  # prose, and ENV TOKEN x
+    )
+)
+_LOOSE = r"""["'`]?([^\s"'`<>;]{%d,}[^\s"'`<>;.,:)\]}])(?:[\s"'`<>;.,:)\]}]|$)"""
+_ARGUMENT = r"""["']?([^\s"'`]{4,})(?:[\s"'`]|$)"""
 _PREFIXES = (
     "gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|sk-svcacct-|sk-or-v1-|[sr]k_live_|whsec_|"
-    "xox[abeprs]-|xapp-|npm_|pypi-AgE|hf_|AIza|GOCSPX-|ya29\\.|dop_v1_|shpat_|gsk_|xai-|hvs\\.|sk-"
+    "xox[abeprs]-|xapp-|npm_|pypi-AgE|hf_|AIza|GOCSPX-|ya29\\.|dop_v1_|shpat_|gsk_|xai-|hvs\\.|sk-|"
+    "tskey-|sntry[su]_|tvly-"
 )
 
 # The first rule to match a place names it.
@@ -178,4 +223,37 @@ RULES = (
         _named_key,
     ),
     Rule("api-key", rf"(--(?:\w+-)?(?:{_KEY_WORDS}) {_KEY_VALUE})", _named_key),
+    Rule(
+        "password",
+        r"(?:PASSWORD|(?i:identified by|with password)) '([^'\n]{4,})'",
+        _unless_stand_in,
+    ),
+    Rule("password", rf"\bcurl (?:[^\n]* )?(?:-u ?|--user )[^\s:]+:{_ARGUMENT}", _unless_stand_in),
+    Rule(
+        "password",
+        rf"(?:\blogin (?:[^\n|;&]* )?-p |redis-cli (?:[^\n|;&]* )?-a | pass:){_ARGUMENT}",
+        _unless_words,
+    ),
+    Rule("password", r"""[aA]uth=?\(["'][^"'\n]+["'], ?["']([^"'\n]{4,})["']\)""", _unless_words),
+    Rule("url-password", r"\w:([^\s:\"'`]{4,})@(?:tcp|unix)\(", _unless_stand_in),
+    Rule(
+        "password",
+        rf"(?i)(?:password|passwd|passphrase)(?:{_JOINS}){_LOOSE % 7}",
+        _loosely(_if_chosen),
+    ),
+    Rule(
+        "api-key",
+        rf"(?i)(?:{_KEY_WORDS}|(?:api|access|secret) key)(?:{_JOINS}){_LOOSE % 15}",
+        _loosely(_if_key),
+    ),
+    Rule(
+        "api-key",
+        rf"(?i)(?:[_?&-]key)(?:{_JOINS})[\"'`]?([\w+/-]{{24,}}=*)(?:[^\w+/=-]|$)",
+        _if_generated_key,
+    ),
+    Rule(
+        "api-key",
+        r"(?:discord(?:app)?\.com/api/webhooks/\d+/|/bot\d+:)([\w-]{30,})(?:[^\w-]|$)",
+        _if_random,
+    ),
 )

@@ -86,6 +86,35 @@ def test_keys_of_thirty_kinds_go(setting):
         ("amqp://u:", "ab/cd9Xk2", "@host"),
         ("<password>", "swordfish", "</password>"),
         ("The password is ", "Tr0ub4dor&3", ". Thanks."),
+        ("curl -u admin:", "Tr0ub4dor!3", " https://example.com"),
+        ("docker login -u dev -p ", "hunter2", " registry"),
+        ("redis-cli -h db -a ", "hunter2", " ping"),
+        ("openssl enc -pass pass:", "hunter2", ""),
+        ("CREATE USER app WITH PASSWORD '", "swordfish", "';"),
+        ("alter user app identified by '", "two words", "';"),
+        ('get(url, auth=("dev", "', "hunter2", '"))'),
+        ("dev:", "swordfish", "@tcp(db:3306)/shop"),
+        ("https://api.telegram.org/bot12345:", RANDOM, "/getMe"),
+        ("/v1/maps?key=", RANDOM, "&q=1"),
+        ("stripe_key = '", RANDOM, "'"),
+        *(
+            (before.format(name), secret, after)
+            for name, secret in (("DB_PASSWORD", "Tr0ub4dor&3"), ("API_KEY", RANDOM))
+            for before, after in (
+                ("- name: {}\n  value: ", "\n"),
+                ('"Name": "{}", "ParameterValue": "', '"'),
+                ('<add key="{}" value="', '" />'),
+                ('getenv("{}", "', '")'),
+                ('const {}: string = "', '";'),
+                ('{}:\n    "', '",'),
+                ("ENV {} ", "\n"),
+                ("gh secret set {} --body ", ""),
+                ("**{}:** `", "`"),
+                ("| {} | ", " |"),
+                ("<{}>", "</"),
+                ("The {} for staging is ", ". Thanks."),
+            )
+        ),
         ("cut short: ", GITHUB.text[:25], "…"),
         ("encoded: ", base64.b64encode(f"token {GITHUB.text}".encode()).decode(), ""),
     ],
@@ -113,6 +142,10 @@ def test_just_the_secret_goes(before, secret, after):
         'API_KEY=os.environ["API_KEY"]',
         "Two-pass: summarize, then --password options. Bearer authentication-scheme",
         "The password is required. See http://localhost:8080/npm/left-pad@1.3.0",
+        'check("password", "required"); the password hashing; docker run -p 8080:80 -u 0:0 app',
+        "the token is toolu_01A09q90qw90lq917835lq9, cache_key: d41d8cd98f00b204e9800998ecf8427e",
+        "token 3f786850e387550fdab836ed7e6dc881de23001b; secret application/x-www-form-urlencoded",
+        "credentials = base64.b64encode(pair); cat /etc/passwd run_id=2026-01-27-da8007e2",
         "=" * 300 + "a" * 300,
         'if line == "-----BEGIN RSA PRIVATE KEY-----" { return }',
     ],
@@ -245,7 +278,20 @@ def test_no_rule_knows_how_to_try_a_key_online():
 
 @pytest.mark.parametrize(
     "unit",
-    ["A=", "AB=c ", "://a:", "\\", "password:", "sk-", "a" * 60 + "\n", "PRIVATE KEY----- ", "\0"],
+    [
+        "A=",
+        "AB=c ",
+        "://a:",
+        "\\",
+        "password:",
+        "sk-",
+        "a" * 60 + "\n",
+        "PRIVATE KEY----- ",
+        "\0",
+        "curl -u a:bcde ",
+        "token ",
+        "login -p abcd ",
+    ],
 )
 def test_repetitive_text_takes_no_longer_than_its_length(unit):
     redactor = Redactor()
