@@ -17,7 +17,7 @@ from hindlog.jobs.conversation import (
     title_of,
 )
 from hindlog.jobs.conversation.layout import Detail
-from hindlog.jobs.conversation.steps import edit_heading, head, refusal_words
+from hindlog.jobs.conversation.steps import edit_heading, head
 from hindlog.jobs.dates import local_time
 from hindlog.jobs.pages.parsing import LONGEST_PROSE
 
@@ -122,8 +122,6 @@ class _View:
             yield from [paint(rest, DIM)] * bool(rest)
         if opened and step.output:
             yield from _block("result:", step.output)
-        elif words := refusal_words(step):
-            yield from self._typed(plain(words))
 
     def _typed(self, text: str) -> Iterator[str]:
         for line in wrapped(text, self._inner(2)._width):

@@ -5,7 +5,7 @@ import textwrap
 from hindlog.cli.columns import terminal_width
 from hindlog.cli.output import one_line, plain
 from hindlog.jobs.provenance.turns import Turn
-from hindlog.jobs.provenance.wording import NO_PROMPT
+from hindlog.jobs.provenance.wording import FEEDBACK, NO_PROMPT
 
 _WIDEST = 100
 
@@ -27,7 +27,7 @@ def print_wrapped(text: str, indent: str = "", hanging: str | None = None) -> No
 
 
 def print_prompts(turn: Turn, indent: str, shown: set[str | None], *, full: bool) -> None:
-    """The turn's prompt, and the earlier one that explains it unless that is in `shown`."""
+    """The turn's prompt, the earlier one that explains it unless in `shown`, and its feedback."""
 
     def quote(prompt: str) -> None:
         if full:
@@ -42,4 +42,7 @@ def print_prompts(turn: Turn, indent: str, shown: set[str | None], *, full: bool
     if turn.earlier_prompt and turn.earlier_prompt not in shown:
         print(f"{indent}which follows:")
         quote(turn.earlier_prompt)
+    for words in turn.feedback:
+        print(indent + FEEDBACK)
+        quote(words)
     shown |= {turn.prompt, turn.earlier_prompt}

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from hindlog.jobs import handoff_signals as signals
 from hindlog.jobs.conversation import Link, Message, Step, Turn, flatten, title_of
-from hindlog.jobs.conversation.steps import refusal_words, relative, was_refused
+from hindlog.jobs.conversation.steps import relative, was_refused
 from hindlog.jobs.filters import Filters, one_of, split_pr
 from hindlog.jobs.ls import no_match, sessions_behind
 from hindlog.jobs.names import EMPTY_ARCHIVE, resolve_session
@@ -154,10 +155,7 @@ def _gather_words(note: Handoff, turns: list[Turn]) -> None:
     for turn in turns:
         for event in turn.events:
             if isinstance(event, Step) and not event.undone:
-                if words := refusal_words(event):
-                    kind = f"refused {event.tool}"
-                    note.corrections.append(Quote(turn.short_id, turn.number, kind, words))
-                interrupted = was_refused(event) and not words
+                interrupted = was_refused(event)
             if not isinstance(event, Message) or event.undone or not event.text.strip():
                 continue
             quote = Quote(turn.short_id, turn.number, event.kind, event.text)
@@ -172,11 +170,22 @@ def _gather_words(note: Handoff, turns: list[Turn]) -> None:
                 note.plan = quote
             elif event.kind == "reply":
                 note.last_reply = quote
-            if event.kind in ("interrupt", "prompt", "plan", "reply"):
+            if event.kind in ("interrupt", "prompt", "plan", "reply", "feedback"):
                 interrupted = event.kind == "interrupt"
+        note.corrections += _feedback(turn)
     if not note.goal and requests:
         note.goal = requests.pop(0)
     note.recent_requests = requests[-_RECENT_REQUESTS:]
+
+
+def _feedback(turn: Turn) -> Iterator[Quote]:
+    """What the user typed about calls, a subagent's too. It follows the call that it is about."""
+    occasion = "feedback"
+    for event in flatten(turn.events):
+        if isinstance(event, Step):
+            occasion = f"{'refused' if was_refused(event) else 'answered'} {event.tool}"
+        elif event.kind == "feedback" and not event.undone:
+            yield Quote(turn.short_id, turn.number, occasion, event.text)
 
 
 def _gather_work(note: Handoff, turns: list[tuple[Turn, str | None]]) -> None:

@@ -110,7 +110,7 @@ class _Writer:
         text = quote.text
         if quote.kind == "summary" and (start := re.search(r"^Summary:$", text, re.MULTILINE)):
             text = f"…\n\n{text[start.start() :]}"  # Claude Code thinks aloud before it sums up
-        occasion = f", {md.text(quote.kind)}" * quote.kind.startswith("refused")
+        occasion = f", {md.text(quote.kind)}" * quote.kind.startswith(("refused", "answered"))
         heading = f"{self._where(quote.session, 'Turn', quote.turn)}{occasion}:"
         return "\n\n".join([heading, *_abridged(text, size, keep_end=quote.kind == "summary")])
 

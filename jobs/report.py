@@ -44,16 +44,29 @@ def build_report(archive: Archive, filters: Filters | None = None, *, redact: bo
             "disk": None if narrowed else _disk(archive),
         }
         prompts = _add_titles(tables, _named_sessions(report))
-    if redact:
-        from hindlog.jobs.redaction import Redactor
-
-        redactor = Redactor()
-        redactor.learn(prompts)  # an agent may make a title by cutting the first prompt
-        report = redactor.data(report)
+        if redact:
+            report = _redacted(tables, report, prompts)
     for session in _named_sessions(report):
         title = " ".join((session["title"] or "").split())
         session["title"] = title[:_TITLE_CHARS] + "…" * (len(title) > _TITLE_CHARS) or None
     return report
+
+
+def _redacted(tables: Tables, report: Row, prompts: list[str]) -> Row:
+    from hindlog.jobs.redaction import Redactor
+    from hindlog.jobs.redaction.looks import is_distinctive
+
+    def may_hold_secret(title: str | None) -> bool:
+        shown = " ".join((title or "").split())[: _TITLE_CHARS + 1]
+        return any(map(is_distinctive, shown.split()))
+
+    redactor = Redactor()
+    redactor.learn(prompts)  # an agent may make a title by cutting the first prompt
+    # A bare key is recognised only from the rest of its session, which is too much to read for all.
+    doubtful = (s["session_id"] for s in _named_sessions(report) if may_hold_secret(s["title"]))
+    redactor.learn_sessions(tables, doubtful)
+    clean: Row = redactor.data(report)
+    return clean
 
 
 def _usage(tables: Tables, filters: Filters) -> Row:

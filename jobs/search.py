@@ -23,7 +23,7 @@ from hindlog.store.query import Tables
 if TYPE_CHECKING:
     from hindlog.jobs.redaction import Redactor
 
-CONVERSATION = ("prompt", "command", "reply", "plan")
+CONVERSATION = ("prompt", "feedback", "command", "reply", "plan")
 
 _PER_SESSION = 3
 _CANDIDATES_PER_HIT = 5
@@ -91,7 +91,7 @@ def search(
             name = literal(resolve_session(session, ids))
             where += f" AND (root_session_id = {name} OR session_id = {name})"
         wanted = min(limit, 1 << 31) * _CANDIDATES_PER_HIT
-        rows = best_rows(tables, patterns, kinds, where, wanted)
+        rows = _without_echoes(best_rows(tables, patterns, kinds, where, wanted))
         if redactor:
             rows = list(_still_matching(tables, rows, patterns, redactor))
         return Results(
@@ -113,10 +113,26 @@ def _check(tables: Tables, text: str, patterns: Patterns) -> None:
         raise UsageError(f"{text!r} matches empty text. Ask for at least one character.")
 
 
+def _without_echoes(rows: list[Row]) -> list[Row]:
+    """What the user says about a call also stands in its output, and is one hit."""
+    said = [row for row in rows if row["kind"] == "feedback"]
+
+    def echoes(row: Row) -> bool:
+        return row["kind"] == "output" and any(
+            (row["session_id"], row["root_turn"]) == (each["session_id"], each["root_turn"])
+            and row["seq"] < each["seq"]
+            and each["text"] in row["text"]
+            for each in said
+        )
+
+    return [row for row in rows if not echoes(row)]
+
+
 def _still_matching(
     tables: Tables, rows: list[Row], patterns: Patterns, redactor: "Redactor"
 ) -> Iterator[Row]:
     """Otherwise one could spell a secret out, by asking for it a letter at a time."""
+    redactor.learn_sessions(tables, (row["root_session_id"] for row in rows))
     redact_rows(tables, [], rows, redactor)
     for row in rows:
         if row["input"] is not None:

@@ -10,6 +10,7 @@ from hindlog.store.query import Tables
 # Where text can be, and how much a hit there counts. The last two are of tool calls.
 KINDS = {
     "prompt": 3.0,
+    "feedback": 3.0,
     "command": 2.0,
     "reply": 2.0,
     "plan": 2.0,

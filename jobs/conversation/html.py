@@ -16,7 +16,7 @@ from hindlog.jobs.conversation import (
     title_of,
 )
 from hindlog.jobs.conversation.layout import Detail
-from hindlog.jobs.conversation.steps import change_of, edit_heading, failure_of, head, refusal_words
+from hindlog.jobs.conversation.steps import change_of, edit_heading, failure_of, head
 from hindlog.jobs.pages import html
 
 _BLOCK = (200, 20_000)
@@ -137,10 +137,7 @@ class _Page:
         )
         body = f"<div>{''.join(self._inside(step))}</div>"
         kind = "step file" if layout.is_about_a_file(step) else "step"
-        words = refusal_words(step)
-        return html.fold(summary, body, kind, opened=self._detail.tools) + (
-            html.quote(words) if words else ""
-        )
+        return html.fold(summary, body, kind, opened=self._detail.tools)
 
     def _inside(self, step: Step) -> Iterator[str]:
         def caption(text: str) -> str:

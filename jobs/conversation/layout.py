@@ -18,7 +18,7 @@ LABELS = {
 }
 ASIDES = ("reasoning", "context", "summary")
 """Kinds of message that are folded or left out unless everything is asked for."""
-TYPED = ("prompt", "command")
+TYPED = ("prompt", "command", "feedback")
 NOTICES = ("interrupt", "error", "stub")
 PREVIEW = (12, 1500)
 """How many lines and characters of a diff stand under a folded call."""

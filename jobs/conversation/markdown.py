@@ -14,7 +14,7 @@ from hindlog.jobs.conversation import (
     title_of,
 )
 from hindlog.jobs.conversation.layout import Detail
-from hindlog.jobs.conversation.steps import edit_heading, head, refusal_words
+from hindlog.jobs.conversation.steps import edit_heading, head
 from hindlog.jobs.pages import markdown as md
 
 
@@ -88,5 +88,3 @@ def _step(step: Step, detail: Detail, cwd: str | None) -> Iterator[str]:
             yield md.diff(f"{text}\n{rest}")
     if detail.tools and step.output:
         yield f"Result:\n\n{md.block(step.output)}"
-    elif words := refusal_words(step):
-        yield md.quote(words)

@@ -1,10 +1,10 @@
 """Describing a tool call: its number, a line about it, its arguments and its diff."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from hindlog.importers.feedback import is_refusal
 from hindlog.jobs.conversation import Edit, Step
 
 # Argument names that say what a call is about, the most telling first.
@@ -13,14 +13,6 @@ _TELLING = (
     "message prompt input plan"
 )
 _REPLACEMENTS = (("old_string", "new_string"), ("oldString", "newString"))
-# How Claude Code, OpenCode and Codex report that the user refused a call.
-_REFUSED = re.compile(
-    r"(?:Error: )?(?:The user doesn't want to|The user rejected|\[Request interrupted"
-    r"|(?:exec command |patch )?rejected by user)"
-)
-_REFUSED_WITH = re.compile(
-    r"(?:the user said|reason for the rejection|with the following feedback):\s*(.+)", re.DOTALL
-)
 _SUMMARY_CHARS = 300
 _LONGEST_COMPARED = 100_000
 
@@ -115,13 +107,7 @@ def change_of(edits: Sequence[Edit]) -> str:
 
 
 def was_refused(step: Step) -> bool:
-    return bool(step.failed and _REFUSED.match(step.output or ""))
-
-
-def refusal_words(step: Step) -> str | None:
-    """What the user typed when they refused a call."""
-    found = was_refused(step) and _REFUSED_WITH.search(step.output or "")
-    return found[1].strip() if found else None
+    return bool(step.failed and is_refusal(step.output))
 
 
 def failure_of(step: Step) -> str:

@@ -86,6 +86,8 @@ def _markdown_blocks(answer: Why, redacted: bool) -> Iterator[str]:
             yield markdown.quote(turn.prompt) if turn.prompt else wording.NO_PROMPT
             if earlier:
                 yield from (_EARLIER, markdown.quote(earlier))
+            for words in turn.feedback:
+                yield from (wording.FEEDBACK, markdown.quote(words))
             if turn.reply:
                 yield from ("The agent's last reply:", markdown.quote(turn.reply))
             yield markdown.code(turn.command)
@@ -128,6 +130,8 @@ def _html_blocks(answer: Why, redacted: bool) -> Iterator[str]:
             yield _html_prompt(turn.prompt) if turn.prompt else f"<p>{wording.NO_PROMPT}</p>"
             if earlier:
                 yield f'<p class="muted">{_EARLIER}</p>{_html_prompt(earlier)}'
+            for words in turn.feedback:
+                yield f'<p class="muted">{wording.FEEDBACK}</p>{_html_prompt(words)}'
             if turn.reply:
                 yield html.fold("The agent's last reply", html.prose(turn.reply))
             yield f"<p>{html.code(turn.command)}</p></section>"

@@ -38,14 +38,19 @@ class Turn(NamedTuple):
     """The agent's last words in the turn, if they were asked for."""
     lines_matched: int | None = None
     is_cut: bool = False
+    feedback: tuple[str, ...] = ()
+    """What the user typed about the turn's tool calls, as in refusing one."""
 
     def cut(self, chars: int | None) -> "Turn":
         """Redact first: half a secret is no longer recognised."""
-        texts = (self.prompt, self.earlier_prompt, self.reply)
+        texts = (self.prompt, self.earlier_prompt, self.reply, *self.feedback)
         if chars is None or all(len(text or "") <= chars for text in texts):
             return self
-        prompt, earlier, reply = (t[:chars] + "…" if t and len(t) > chars else t for t in texts)
-        return self._replace(prompt=prompt, earlier_prompt=earlier, reply=reply, is_cut=True)
+        prompt, earlier, reply, *said = (t and t[:chars] + "…" * (len(t) > chars) for t in texts)
+        feedback = tuple(filter(None, said))
+        return self._replace(
+            prompt=prompt, earlier_prompt=earlier, reply=reply, feedback=feedback, is_cut=True
+        )
 
 
 def read_sessions(tables: Tables, session_ids: Collection[str]) -> dict[str, Session]:
@@ -79,13 +84,16 @@ def read_turns(
     rows = tables.rows(
         f"""SELECT session_id, turn, kind, ts, text FROM messages
         WHERE {of_sessions("session_id", {session.session_id for session, _ in wanted})}
-            AND {among("kind", _OPENING_KINDS + ("reply",) * replies)}
+            AND {among("kind", _OPENING_KINDS + ("feedback",) + ("reply",) * replies)}
             AND turn <= {max(number for _, number in wanted):d}
         ORDER BY seq"""
     )
     said: dict[tuple[str, int], dict[str, tuple[datetime, str]]] = defaultdict(dict)
+    feedback: dict[tuple[str, int], tuple[str, ...]] = defaultdict(tuple)
     for session_id, number, kind, ts, text in rows:
-        if text and (kind == "reply" or kind not in said[session_id, number]):
+        if text and kind == "feedback":
+            feedback[session_id, number] += (text,)
+        elif text and (kind == "reply" or kind not in said[session_id, number]):
             said[session_id, number][kind] = ts, text
 
     def opening(session_id: str, number: int) -> tuple[datetime | None, str | None]:
@@ -101,7 +109,9 @@ def read_turns(
         earlier = next((text for text in takewhile(bool, before) if not _is_terse(text)), None)
         _, reply = said[name, number].get("reply", (None, None))
         command = show_command(session, number)
-        turns[name, number] = Turn(name, number, command, ts, prompt, earlier, reply)
+        turns[name, number] = Turn(
+            name, number, command, ts, prompt, earlier, reply, feedback=feedback[name, number]
+        )
     return turns
 
 

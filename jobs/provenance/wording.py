@@ -7,6 +7,7 @@ from hindlog.jobs.provenance.links import Link, NearMiss
 from hindlog.jobs.provenance.turns import Session, Turn
 
 NO_PROMPT = "The prompt is not in this session's transcript."
+FEEDBACK = "Later in the turn, about a tool call:"
 
 
 def moment(time: datetime | None) -> str | None:

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 
@@ -137,7 +138,13 @@ def test_what_the_user_said_in_refusing_a_call_is_not_folded(hindlog, home):
     refusal = "The user doesn't want to proceed with this tool use. the user said:\nKeep it."
     made = Made(home, 1).prompt("Tidy.").call("Bash", {"command": "rm x"}, refusal, failed=True)
     hindlog("archive")
-    assert "[1] Bash rm x refused\n    > Keep it.\n" in hindlog("show", made.id).out
+    assert "[1] Bash rm x refused\n\n> Keep it.\n" in hindlog("show", made.id).out
+    for form in ("text", "markdown"):
+        assert hindlog("show", made.id, "--format", form).out.count("Keep it.") == 1
+    assert hindlog("handoff", made.id).out.count("Keep it.") == 1
+    for scope in ([], ["--all"]):
+        hits = json.loads(hindlog("search", "keep it", "--json", *scope).out)["hits"]
+        assert [(hit["kind"], hit["open"][2:]) for hit in hits] == [("feedback", ["--turn", "1"])]
 
 
 def test_a_terminal_gets_rendered_text_that_fits(hindlog, home, terminal):

@@ -3,7 +3,8 @@
 import html
 import subprocess
 
-from planted_keys import leaked
+from made_sessions import Made
+from planted_keys import KEYS, leaked
 
 
 def published(hindlog, repo):
@@ -56,3 +57,13 @@ def test_no_shared_output_holds_a_planted_key(planted, hindlog, tmp_path):
     assert [name for name, (expected, text) in outputs.items() if expected not in text] == []
     leaks = {name: leaked(html.unescape(text), planted.keys) for name, (_, text) in outputs.items()}
     assert {name: kinds for name, kinds in leaks.items() if kinds} == {}
+
+
+def test_a_bare_key_goes_if_the_rest_of_its_session_gives_it_away(hindlog, home, tmp_path):
+    [key] = [key for key in KEYS if key.kind == "bearer"]
+    Made(home, 1).prompt(f"Deploy with {key.secret} please").shell(f"curl -H '{key.text}' api")
+    hindlog("archive")
+    hindlog("report", "--output", tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text("utf-8")
+    for text in (report, hindlog("search", "--redact", "deploy").out):
+        assert "Deploy with" in text and not leaked(text, [key])

@@ -218,3 +218,14 @@ def test_pages_are_redacted_before_they_are_cut(hindlog, project):
         assert leaked(page) == [] and "REDACTED" in page
     assert leaked(hindlog("why", "tax.py:7", "--format", "markdown").out) == []
     assert leaked(hindlog("why", "12", "--format", "markdown", "--no-redact").out)
+
+
+def test_what_the_user_said_in_refusing_a_call_is_told_once(hindlog, project):
+    refusal = "The user doesn't want to proceed with this tool use. the user said:\nKeep the rates."
+    session = project.session("tax").ask(ASK_TAX).shell("rm rates.csv", refusal, failed=True)
+    session.write("tax.py", TAX)
+    project.commit("Add sales tax")
+    hindlog("sync", "--offline")
+    assert ask(hindlog, "HEAD")["sessions"][0]["turns"][0]["feedback"] == ["Keep the rates."]
+    for form in ("text", "markdown", "html"):
+        assert hindlog("why", "HEAD", "--format", form).out.count("Keep the rates.") == 1
