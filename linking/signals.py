@@ -14,11 +14,12 @@ _WRITES = re.compile(
 )
 _WRITING_WORDS = ("write", "dump", "-content", "out-file", "sed ", "perl ")
 # Atomic and bounded, or a here-document full of assignments would take exponential time.
-_START = r"(?:^|[;&|(\n`]|\b(?:then|do|time|exec|command|env|xargs|rtk)\s|\s-l?c\s+['\"])[ \t]*+"
+_START = r"(?:^|[;&|({!\n`]|\b(?:if|then|else|do|time|exec|command|env|xargs|sudo|rtk)\s|\s--\s"
+_START += r"|\b(?:uv|poetry|pixi|devbox) run\s|\s-(?:l?c|Command)\s+['\"])[ \t]*+"
 _START += r"(?>\w+=(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s;&|]*)[ \t]+(?:\\\n[ \t]*)?){0,8}"
 _START += r"(?:timeout\s+\S+\s+)?(?:[\w./~-]{0,200}/)?"
 _WORD = r"(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s;&|()'\"])+"
-_GIT = rf"git(?:\.exe)?(?:\s+(?:-[Cc]\s+{_WORD}|--[\w-]+(?:={_WORD})?))*"
+_GIT = rf"git(?:\.exe)?(?:\s+(?:(?:-[Cc]|--git-dir|--work-tree)\s+{_WORD}|--[\w-]+(?:={_WORD})?))*"
 _REST = r"((?:[^\n;&|)\\]|\\.|\\\n)*)"
 _COMMITS = re.compile(rf"{_START}(?:{_GIT}\s+commit|gt\s+(?:create|modify)|jj\s+commit)(?![\w-])")
 _COPIES = re.compile(rf"{_GIT}\s+(?:cherry-pick|rebase|am)\b")
@@ -48,11 +49,24 @@ _OPTION_WITH_VALUE = re.compile(
     rf"(?<!\S)(?:-[RqtbFe]|--(?:repo|json|jq|template|body|body-file|branch|color|exclude))"
     rf"[ =]+{_WORD}|\d?>&?\s*\S+"
 )
-_ASKS_REVIEW = re.compile(
-    r"(?<!after )(?<!the )(?<!for )\b(?:re-?)?review\b"
+_REVIEW = re.compile(
+    r"\b(?:re-?)?review\b(?! your )"
     r"(?![ -](?:the |all |any )?(?:\w+ )?(?:comments?|feedback|threads?|findings|suggestions)\b)",
     re.IGNORECASE,
 )
+# What comes before the word tells whether a review is spoken of, or is to be made.
+_SPOKEN_OF = re.compile(
+    r"(?:\b(?:an?|the|my|your|his|her|their|its|in|under|after|for|from|no|not|never)|n['’]t|['’]s)"
+    r" (?:(?:code|PR|last|latest) )?$",
+    re.IGNORECASE,
+)
+_TO_BE_MADE = re.compile(
+    r"\b(?:(?:do|perform|run|conduct|write|start|provid|post|giv|mak)(?:e|ing)?|need|want|like)"
+    r"(?: me| it)? (?:an?|the) (?:[\w-]+,? ){0,3}$",
+    re.IGNORECASE,
+)
+_LOOPS = re.compile(r"\bfor \w+ in .*[;\n]\s*do\b|\bwhile read\b|\| *xargs\b")
+_POSTS_PULL = re.compile(rf"{_START}gh\s+api\s[^\n;&|]*?repos/\S+/pulls[\"']?\s[^;&|]*?\bhead=")
 _FIXES = re.compile(r"\b(?:address|respond to|reply to|resolve)\b[^.\n]{0,40}\breview", re.I)
 _NUMBERED = re.compile(
     r"(?:\b(?:PR|MR|pull[ -]request|merge[ -]request)s?:? ?[#!]?|\breview (?:of )?#"
@@ -141,14 +155,9 @@ def pulls_named(text: str) -> list[tuple[str, int]]:
 def shell_targets(command: str, output: str, failed: bool) -> Iterator[Target]:
     """The PRs that a command opened, and the PRs and commits that it read."""
     command = command[:_MAX_CHARS]
-    if "create" in command or " new" in command:
-        # Such a tool prints each new PR's URL on a line of its own; a PR's text may quote others.
-        own_lines = re.findall(r"(?m)^\s*(https?://\S+)\s*$", output[-_MAX_CHARS:])
-        if own_lines and "already exists" not in output and (made := _CREATES.findall(command)):
-            new = pulls_named(" ".join(own_lines))
-            for repo, number in new if " for " in f" {command}" else new[-len(made) :]:
-                yield Target("create", repo, number)
-            return
+    if new := _opened(command, output):
+        yield from (Target("create", repo, number) for repo, number in new)
+        return
     if failed:
         return
     for before, verb, rest in _READS.findall(command) if re.search("gh|glab", command) else ():
@@ -161,6 +170,21 @@ def shell_targets(command: str, output: str, failed: bool) -> Iterator[Target]:
     for rest in _CODEX.findall(command) if "codex" in command else ():
         if "--uncommitted" not in rest and "--help" not in rest:
             yield from list(_named_targets("codex", rest)) or [Target("codex")]
+
+
+def _opened(command: str, output: str) -> list[tuple[str, int]]:
+    if "/pulls" in command and _POSTS_PULL.search(command):
+        return pulls_named(output)[:1]
+    made = _CREATES.findall(command) if "create" in command or " new" in command else []
+    if not made or "already exists" in output:
+        return []
+    # Such a tool prints each new PR's URL on a line of its own; a PR's text may quote others.
+    own_lines = re.findall(r"(?m)^[ \t]*(https?://\S+)\s*$", output[-_MAX_CHARS:])
+    if new := pulls_named(" ".join(own_lines)):
+        return new if _LOOPS.search(command) else new[-len(made) :]
+    # A script may have caught the URL, and printed it among other words.
+    new = [pull for pull in pulls_named(output[-_MAX_CHARS:]) if pull not in pulls_named(command)]
+    return new if len(new) == 1 and any(start.startswith("(") for start in made) else []
 
 
 def _read_target(verb: str, words: str, output: str) -> Target | None:
@@ -202,8 +226,10 @@ def mcp_targets(tool: str, arguments: str, output: str) -> Iterator[Target]:
 def asks_for_review(prompt: str) -> bool:
     """Whether a prompt asks for a review, and not for one to be acted on."""
     text = prompt[:_MAX_CHARS]
-    asks = _ASKS_REVIEW.search(text) or re.search(r"\b(?:reviewer|are reviewing)\b", text[:200])
-    return bool(asks) and not _FIXES.search(text)
+    leads = (text[max(0, word.start() - 80) : word.start()] for word in _REVIEW.finditer(text))
+    asks = any(not _SPOKEN_OF.search(lead[-20:]) or _TO_BE_MADE.search(lead) for lead in leads)
+    is_role = re.search(r"\b(?:reviewer|are reviewing)\b", text[:200])
+    return bool(asks or is_role) and not _FIXES.search(text)
 
 
 def prompt_targets(prompt: str) -> list[Target]:

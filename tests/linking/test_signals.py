@@ -13,6 +13,10 @@ from hindlog.linking import signals
         ("git add -A &&\n  git commit -m x", True),
         ("HUSKY=0 GIT_AUTHOR_NAME='A B' /usr/bin/git -C 'my shop' -c a.b=c commit", True),
         ('bash -lc "git commit -m x"', True),
+        ("if ! git diff --quiet; then echo no; else { git commit -qm x; }; fi", True),
+        ("uv run git --git-dir /shop/.git commit -qm x", True),
+        ('pwsh -Command "git commit -qm x"', True),
+        ("echo 'the way: git commit'", False),
         ("echo 'then: run git commit'", False),
         ("git commit-tree HEAD^{tree}", False),
         ("git log --grep commit", False),
@@ -34,3 +38,40 @@ def test_a_long_command_takes_no_long_time(filler):
     assert not signals.named_files(filler * 5000, "/shop")
     assert not signals.prompt_targets(command)
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asks"),
+    [
+        ("Review PR #12", True),
+        ("Please do a thorough code review of PR 12", True),
+        ("Perform the review of PR #12", True),
+        ("Do not review PR #12, just merge it", False),
+        ("Codex left a review on PR #12. Please fix the issues", False),
+        ("Apply the suggestions from Kim's review of PR 12", False),
+        ("Do it as PR #12 did. Then review your work.", False),
+        ("PR #12 is in review; start the follow-up", False),
+        ("Request a review on PR #12 from Kim", False),
+    ],
+)
+def test_a_review_must_be_asked_for_and_not_just_spoken_of(prompt, asks):
+    named = signals.asks_for_review(prompt) and signals.prompt_targets(prompt)
+    assert [target.number for target in named or ()] == [12] * asks
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "numbers"),
+    [
+        ('url=$(gh pr create --fill); echo "Opened $url"', "Opened {0}/3", [3]),
+        ("gh api repos/acme/shop/pulls -f head=tax -f base=main", '{{"html_url":"{0}/3"}}', [3]),
+        ("gh api repos/acme/shop/pulls --jq '.[].html_url'", "{0}/3", []),
+        ("cat body.md; gh pr create -t 'A fix for tax' -F body.md", "{0}/2\n{0}/3", [3]),
+        ("for b in x y; do gh pr create -H $b; done", "{0}/2\n{0}/3", [2, 3]),
+        ("git log -1; gh pr create --fill", "Follows {0}/2\nnot logged in", []),
+    ],
+)
+def test_only_the_prs_that_a_command_opened_are_its_own(command, output, numbers):
+    targets = signals.shell_targets(
+        command, output.format("https://github.com/acme/shop/pull"), False
+    )
+    assert [target.number for target in targets if target.verb == "create"] == numbers
