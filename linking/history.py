@@ -36,7 +36,6 @@ class Commit:
     """For a squash, the subjects of the commits that its message lists, one a line."""
     pull: bytes | None = None
     """As JSON, the PR that its message names: number, title, branch, whether a forge committed."""
-    clone: str | None = None
     files: str | None = None
     """A digest of its paths. None until they are read."""
     on_default: bool = False
@@ -104,13 +103,13 @@ def _read_log(db: sqlite3.Connection, repo: str, clone: Clone, revs: list[str], 
         squash = " " not in parents and (found or subject.startswith("Squashed commit"))
         listed = "\n".join(_LISTED.findall(body)[:250]) if squash else None
         db.execute(
-            """INSERT INTO commits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)
+            """INSERT INTO commits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)
             ON CONFLICT (repo, sha) DO UPDATE
-            SET parents = excluded.parents, clone = excluded.clone, files = NULL, findings = NULL
+            SET parents = excluded.parents, files = NULL, findings = NULL
             WHERE parents = '' AND excluded.parents <> ''""",
             (
                 *(repo, sha, parents, author, email, *times, subject[:1000], listed),
-                *(pull and orjson.dumps(pull), clone.path, "" if sha in ends else None),
+                *(pull and orjson.dumps(pull), "" if sha in ends else None),
             ),
         )
 
@@ -128,7 +127,7 @@ class History:
         self._db = db
         rows = db.execute(
             """SELECT id, sha, parents, author, email, authored_at, committed_at, subject, listed,
-            pull, clone, files, on_default FROM commits WHERE repo = ?""",
+            pull, files, on_default FROM commits WHERE repo = ?""",
             (repo,),
         )
         self.commits = {row[1]: Commit(row[0], row[1], row[2].split(), *row[3:]) for row in rows}

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import zstandard
 
@@ -11,6 +11,7 @@ from hindlog.store import indexes
 from hindlog.store.archive import Archive
 
 _FILE = "links.sqlite"
+_FEW_PAGES = 256
 _SCHEMA = f"""
 -- matcher {MATCHER_VERSION}
 CREATE TABLE parts (name TEXT PRIMARY KEY, with_edits) WITHOUT ROWID;
@@ -24,7 +25,7 @@ CREATE INDEX new_files ON edits (at) WHERE kind = 'add';
 CREATE TABLE clones (repo, path, stamp, floor, tips, PRIMARY KEY (repo, path)) WITHOUT ROWID;
 CREATE TABLE commits (
     id INTEGER PRIMARY KEY, repo, sha, parents, author, email, authored_at, committed_at, subject,
-    listed, pull, clone, files, on_default, findings, UNIQUE (repo, sha)
+    listed, pull, files, on_default, findings, UNIQUE (repo, sha)
 );
 CREATE TABLE changes (
     path TEXT, commit_id INT, old_path, patch INT, PRIMARY KEY (path, commit_id)
@@ -40,7 +41,16 @@ def opened(archive: Archive) -> Iterator[sqlite3.Connection]:
     """For the run that holds the lock. Nothing is kept until it commits."""
     with closing(indexes.for_writing(archive.cache / _FILE, _SCHEMA)) as db:
         db.execute("PRAGMA secure_delete = ON")  # it holds lines that `forget` must erase
+        pages = _pages(db)
         yield db
+        # Rows that come in no order leave pages a third empty. This is rare enough to cost little.
+        if _pages(db) > max(2 * pages, _FEW_PAGES) and not db.in_transaction:
+            with suppress(sqlite3.OperationalError):  # such as no room for the copy
+                db.execute("VACUUM")
+
+
+def _pages(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA page_count").fetchone()[0])
 
 
 def discard(archive: Archive) -> None:

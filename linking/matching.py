@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import orjson
 
+from hindlog.linking import index
 from hindlog.linking.activity import ADD
 from hindlog.linking.commit_calls import Made
 from hindlog.linking.diffs import Diffs
@@ -57,7 +58,7 @@ class Matching:
     def findings(self) -> dict[str, Findings | None]:
         """For every commit that has been matched; None if no session came near it."""
         ask = "SELECT sha, findings FROM commits WHERE repo = ? AND findings NOT NULL"
-        return {sha: _decode(text) for sha, text in self._db.execute(ask, (self._history.repo,))}
+        return {sha: _decode(data) for sha, data in self._db.execute(ask, (self._history.repo,))}
 
     def _read(
         self, commits: Sequence[Commit], read: Callable[[Diffs, list[Commit]], None]
@@ -153,17 +154,16 @@ def _by_time(commit: Commit) -> tuple[int, str]:
     return commit.authored_at, commit.sha
 
 
-def _encode(findings: Findings | None) -> str:
+def _encode(findings: Findings | None) -> bytes:
     if not findings or not findings.sessions:
-        return ""
+        return b""
     *totals, _ = vars(findings).values()
-    return orjson.dumps(
-        [*totals, [list(vars(each).values()) for each in findings.sessions]]
-    ).decode()
+    sessions = [list(vars(each).values()) for each in findings.sessions]
+    return index.pack(orjson.dumps([*totals, sessions]))
 
 
-def _decode(text: str) -> Findings | None:
-    if not text:
+def _decode(data: bytes) -> Findings | None:
+    if not data:
         return None
-    weight, added, removed, files, sessions = orjson.loads(text)
+    weight, added, removed, files, sessions = orjson.loads(index.unpack(data))
     return Findings(weight, added, removed, files, [Finding(*values) for values in sessions])

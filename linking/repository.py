@@ -65,7 +65,7 @@ class Repository:
                 parents = ["", ""] if record["is_merge"] else []
                 self._commits[record["sha"]] = Commit(
                     *(0, record["sha"], parents, record["author"], record["email"], *times),
-                    *(record["subject"], None, None, None, record["files"]),
+                    *(record["subject"], None, None, record["files"]),
                 )
 
     def match(

@@ -80,7 +80,6 @@ def _drop_sessions(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
     for session_id in session_ids:
         _store(db, session_id, "", Activity(), [])
         db.execute("DELETE FROM sessions WHERE session_id = ?", (session_id,))
-        db.execute("UPDATE commits SET findings = NULL WHERE instr(findings, ?)", (session_id,))
         dropped = True
     if dropped:
         db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM edits WHERE file = files.id)")
