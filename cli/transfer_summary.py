@@ -49,6 +49,8 @@ def print_pull(report: PullReport) -> None:
     holds = "would hold" if report.dry_run else "holds"
     new = f", {report.new_sessions:,} of them new" if report.new_sessions else ""
     say(f"This archive {holds} {_holding(report.sessions, report.hosts)}{new}.")
+    if report.excluded_sessions:
+        say(f"Left out {counted(len(report.excluded_sessions), 'session')} of excluded projects.")
 
 
 def print_hidden(report: PullReport) -> None:

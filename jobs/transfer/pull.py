@@ -2,11 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hindlog.jobs.progress import Progress, silent
+from hindlog.jobs.transfer import screening
 from hindlog.jobs.transfer.addresses import locate
 from hindlog.jobs.transfer.folder_tables import expect_objects, refresh_tables
 from hindlog.jobs.transfer.notes import FACT_RULES, confirmed_tombstones, work_folder
@@ -14,8 +15,9 @@ from hindlog.store import disk
 from hindlog.store.archive import Archive
 from hindlog.store.errors import HindlogError
 from hindlog.store.objects import Objects, object_name
+from hindlog.store.segments import Record
 from hindlog.store.transfer import checks
-from hindlog.store.transfer.inventory import segment_sizes, take_inventory
+from hindlog.store.transfer.inventory import Entry, segment_sizes, take_inventory
 from hindlog.store.transfer.merge import Merge, Side, refuse
 from hindlog.store.transfer.places import Folder, Place, content_chunks
 from hindlog.store.transfer.plan import Plan
@@ -38,6 +40,8 @@ class PullReport:
     hosts: list[str] = field(default_factory=list)
     hidden_sessions: list[str] = field(default_factory=list)
     """Forgotten on another machine. Their bytes stay here until `forget` erases them."""
+    excluded_sessions: list[str] = field(default_factory=list)
+    """Left at the source, by `exclude` in the config file."""
     damage: list[str] = field(default_factory=list)
 
 
@@ -102,12 +106,18 @@ class _Pull:
         self._own_versions = set(self._own.versions())
         self._proven = set(map(_recipe, self._own_versions))
         self._rejected: list[str] = []
+        self._excluded = screening.excluded(archive, self._own_versions, {*self._offer.versions()})
 
     def draft(self) -> Plan:
         """The plan as far as the records tell."""
         stored = self._own.objects | self._offer.objects
-        unfit = {}
-        for version in set(self._offer.versions()) - self._own_versions:
+        self._leave_excluded()
+        new = set(self._offer.versions()) - self._own_versions
+        unfit = dict.fromkeys(
+            screening.adopting(self._own_versions, new, self._own.tombstones()),
+            "it would make what is archived here part of a forgotten session",
+        )
+        for version in new:
             if fault := checks.record_fault(version):
                 unfit[version] = fault
             elif stored.keys() >= (names := set(version.objects)) and checks.is_bomb(
@@ -163,8 +173,22 @@ class _Pull:
             sessions=len(plan.sessions()),
             hosts=sorted({version.host for version in plan.versions}),
             hidden_sessions=self._still_stored(plan.forgotten),
+            excluded_sessions=sorted(
+                {v.session_id for v in self._excluded if v.session_id and not v.parent_id}
+                - plan.forgotten
+            ),
             damage=self.damage(plan),
         )
+
+    def _leave_excluded(self) -> None:
+        if self._excluded:
+            names = {version.session_id for version in self._excluded if version.session_id}
+            names -= {version.session_id for version in self._own_versions}
+            self._drop(
+                lambda r, entry: (
+                    entry in self._excluded if entry else FACT_RULES.belongs_to(r, names)
+                )
+            )
 
     def _still_stored(self, sessions: set[str]) -> list[str]:
         return sorted(
@@ -229,8 +253,11 @@ class _Pull:
             for version, fault in faults.items()
         ]
         if faults:
-            segments = [s.without(lambda _, e: e in faults) for s in self._offer.segments.values()]
-            self._offer.segments = {segment.name: segment for segment in segments}
+            self._drop(lambda _, entry: entry in faults)
+
+    def _drop(self, unwanted: Callable[[Record, Entry], bool]) -> None:
+        segments = [segment.without(unwanted) for segment in self._offer.segments.values()]
+        self._offer.segments = {segment.name: segment for segment in segments}
 
 
 def _recipe(version: Version) -> tuple[object, ...]:

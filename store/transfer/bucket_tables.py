@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import zstandard
 
-from hindlog.store import disk, indexes, ledger
+from hindlog.store import disk, indexes
 from hindlog.store.archive import Archive
 from hindlog.store.errors import Damaged
 from hindlog.store.frames import BadFrame
+from hindlog.store.ledger import Ledger
 from hindlog.store.schema import EVENT_TABLES
 from hindlog.store.transfer.checks import decode_bounded
 from hindlog.store.transfer.merge import Progress
@@ -120,7 +121,7 @@ def fetch(
     for path in work.tables.rglob("*"):
         if path.is_file() and path.relative_to(work.path).as_posix() not in wanted:
             path.unlink()
-    return packed in sound and _unpack_ledger(work.path / packed, work.path / LEDGER)
+    return packed in sound and _unpack_ledger(work.path / packed, work)
 
 
 def send(
@@ -172,19 +173,20 @@ def pack_ledger(work: Archive) -> dict[str, Path]:
     return {name: work.path / name}
 
 
-def _unpack_ledger(packed: Path, path: Path) -> bool:
+def _unpack_ledger(packed: Path, work: Archive) -> bool:
     """False unless it is a ledger of this release's layout that names only parts."""
     layout = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
-    indexes.remove(path)
+    path = work.path / LEDGER
+    Ledger.discard(work)
+    with Ledger(work), closing(indexes.read_only(path)) as empty:
+        expected = empty.execute(layout).fetchall()
+    Ledger.discard(work)
     try:
         limit_bytes = (16 << 20) + 100 * packed.stat().st_size
         disk.write_file(path, decode_bounded(content_chunks(packed), limit_bytes))
-        with (
-            closing(indexes.read_only(path)) as db,
-            closing(indexes.in_memory(ledger._SCHEMA)) as model,
-        ):
+        with closing(indexes.read_only(path)) as db:
             return (
-                db.execute(layout).fetchall() == model.execute(layout).fetchall()
+                db.execute(layout).fetchall() == expected
                 and db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok"
                 and all(
                     re.fullmatch("[0-9a-f]{16}", name)

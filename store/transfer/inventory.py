@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ _SEGMENT = re.compile(f"({JOURNAL}|{FACTS})/{HOST_NAME.pattern}/{SEGMENT_NAME.pa
 _OBJECT = re.compile(r"objects/([0-9a-f])/(\1[0-9a-f]{63})\.zst")
 _MAX_SEGMENT_BYTES = 1 << 30
 _LOOKS = 5
+_CENTURY_NS = 100 * 365 * 86_400 * 10**9
 
 Entry = Version | TroubleRecord | Tombstone | None
 
@@ -136,4 +138,10 @@ def _parse(name: str, data: bytes) -> Segment:
     except (BadFrame, Damaged) as error:
         raise ValueError(str(error).rpartition("is damaged: ")[2].rstrip(".")) from None
     in_journal = name.startswith(JOURNAL)
-    return Segment(name, data, records, [parse_record(r) if in_journal else None for r in records])
+    entries = [parse_record(record) if in_journal else None for record in records]
+    # Each `forget` or undo is dated after these, and that date must still fit a record.
+    times = [entry.at_ns for entry in entries if isinstance(entry, Tombstone)]
+    times += [entry.archived_ns for entry in entries if isinstance(entry, Version)]
+    if max(times, default=0) > time.time_ns() + _CENTURY_NS:
+        raise ValueError("a record is dated over a century ahead")
+    return Segment(name, data, records, entries)

@@ -9,7 +9,7 @@ import sys
 import pytest
 import transcripts
 import zstandard
-from machines import lasting_files
+from machines import lasting_files, traces
 
 from hindlog.store.archive import Archive
 from hindlog.store.objects import object_name
@@ -80,6 +80,11 @@ FAULTS = {
     "absolute name": (lambda f: forge(f, name="/etc/passwd", revision=1), "leads outside"),
     "negative size": (lambda f: forge(f, size_bytes=-1, revision=1), "negative"),
     "false hash": (lambda f: forge(f, sha256="0" * 64), "do not add up"),
+    "last moment": (lambda f: forge(f, archived_ns=(1 << 63) - 1), "century ahead"),
+    "last tombstone": (
+        lambda f: forge(f, type="forget", at_ns=(1 << 63) - 1, session_ids=["x"]),
+        "century ahead",
+    ),
     "newer format": (
         lambda f: (f / "format.json").write_text('{"format": "hindlog", "version": 99}'),
         "Upgrade hindlog",
@@ -128,6 +133,28 @@ def test_a_false_newer_recipe_cannot_displace_a_true_one(laptop, folder):
     assert laptop("cat", session).raw == transcripts.turns(session, range(2))
     laptop("push", folder, code=None)
     assert (folder.archive / object_name(true)).exists()
+
+
+@pytest.mark.parametrize("claim", ["parent", "grandparent", "slot"])
+def test_a_pulled_record_cannot_extend_an_old_confirmation(laptop, desktop, folder, claim):
+    kept, forgotten, later = (desktop.work(number) for number in (1, 2, 3))
+    desktop("forget", forgotten, "--yes")
+    desktop("push", folder)
+    laptop.work(9, turns=5)
+    if claim == "slot":
+        forge(laptop.archive, path="/a", slot=f"{kept}.jsonl", session_id=forgotten)
+    elif claim == "parent":
+        forge(laptop.archive, path="/a", slot="a", session_id=kept, parent_id=forgotten)
+    else:
+        forge(laptop.archive, path="/a", slot="a", session_id=kept, parent_id="between")
+        desktop("pull", laptop.archive)
+        forge(laptop.archive, path="/b", slot="b", session_id="between", parent_id=forgotten)
+    assert "part of a forgotten session" in desktop("pull", laptop.archive, code=1).err
+    desktop("pull", laptop.archive, "--skip-damaged", code=3)
+    desktop("forget", later, "--yes")
+    desktop("push", folder)
+    for archive in (desktop.archive, folder.archive):
+        assert traces(archive / "objects", kept)
 
 
 def test_skip_damaged_takes_the_rest_and_a_mended_source_completes_it(laptop, third, dest):
