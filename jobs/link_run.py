@@ -1,5 +1,6 @@
 """A link that has work to do: find the clones, read what is new, place, judge, write the tables."""
 
+import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -24,10 +25,10 @@ from hindlog.linking.places import DIRECTORY, NEIGHBOUR, Places
 from hindlog.linking.placing import Placing, Traces
 from hindlog.linking.reading import Digests, Part
 from hindlog.linking.repository import Repository
-from hindlog.linking.sessions import load_sessions
+from hindlog.linking.sessions import fingerprint, load_sessions
 from hindlog.linking.stamps import clone_stamp
 from hindlog.linking.tables import LinkTables
-from hindlog.store import indexes
+from hindlog.store import indexes, manifest
 from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
 
@@ -85,7 +86,24 @@ def run(
     report: LinkReport,
     progress: Progress,
 ) -> State:
-    return _with_index(archive, lambda db: _Run(archive, db, report, progress).run(given, since))
+    def work(db: sqlite3.Connection) -> State:
+        last = State.read(archive)
+        if last.stands(archive, given, since):
+            sessions = _sessions(archive, db, last.with_edits, progress)
+            if last.basis == _basis(archive, db, sessions):
+                last.token = tables_token(archive)
+                manifest.publish(archive, MAKER, last.token, {})
+                last.write(archive)
+                return last
+        return _Run(archive, db, report, progress).run(given, since)
+
+    return _with_index(archive, work)
+
+
+def _basis(archive: Archive, db: sqlite3.Connection, sessions: dict[str, Session]) -> str:
+    hidden = sorted(with_catalog(archive, Catalog.forgotten))
+    inputs = (fingerprint(db, sessions), archive.facts.segments(), hidden)
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
 class _Run:
@@ -138,6 +156,8 @@ class _Run:
         token = tables_token(self._archive)
         tables.publish(self._archive, MAKER, token)
         state.token = "" if self._failed or facts.damage else token  # the next run must try again
+        state.basis = _basis(self._archive, self._db, self._sessions)
+        state.with_edits = bool(facts.all("clone"))
         state.coverage = tables.coverage()
         state.unplaced_sessions = len(self._sessions.keys() - tables.placed_sessions())
         state.watched = sorted(f for f in finder.watched if not Path(f, ".git").exists())

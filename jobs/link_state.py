@@ -51,6 +51,10 @@ def tables_token(archive: Archive) -> str:
 class State:
     host: str = ""
     token: str = ""
+    basis: str = ""
+    """Stands for the part of `token`'s inputs that may bear on a link."""
+    with_edits: bool = False
+    """Whether the cache holds edits, as it does once a repository is known."""
     since: float = 0
     clones: dict[str, str] = field(default_factory=dict)
     """The stamp of each clone that was looked at."""
@@ -86,8 +90,12 @@ class State:
             self.write(archive)
 
     def is_current(self, archive: Archive, given: Sequence[str], since: datetime | None) -> bool:
+        return self.token == tables_token(archive) and self.stands(archive, given, since)
+
+    def stands(self, archive: Archive, given: Sequence[str], since: datetime | None) -> bool:
+        """Whether the last run was whole, and its tables and the clones are as it left them."""
         return (
-            self.token == tables_token(archive)
+            bool(self.token)
             and manifest.is_current(archive, MAKER, self.token)
             and self.since <= (since.timestamp() if since else 0)
             and all(path in self.clones for path in given)

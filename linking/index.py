@@ -14,6 +14,8 @@ _FILE = "links.sqlite"
 _FEW_PAGES = 256
 _SCHEMA = f"""
 -- matcher {MATCHER_VERSION}
+-- A new mark whenever a digest changes in a way that may bear on a link.
+CREATE TABLE news (id INTEGER PRIMARY KEY, mark);
 CREATE TABLE parts (name TEXT PRIMARY KEY, with_edits) WITHOUT ROWID;
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, activity);
 CREATE TABLE files (id INTEGER PRIMARY KEY, backwards TEXT, path TEXT, UNIQUE (backwards, path));

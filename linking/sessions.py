@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
 from pathlib import Path
 
@@ -75,6 +75,13 @@ def load_sessions(
     return sessions
 
 
+def fingerprint(db: sqlite3.Connection, sessions: Mapping[str, Session]) -> str:
+    """Stays the same while sessions only grow by turns that cannot bear on any link."""
+    about = [[each for each in s if not isinstance(each, Activity)] for s in sessions.values()]
+    marks = db.execute("SELECT mark FROM news").fetchall()
+    return blake2b(ascii((about, marks)).encode(), digest_size=16).hexdigest()
+
+
 def _drop_sessions(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
     dropped = False
     for session_id in session_ids:
@@ -92,15 +99,21 @@ def _store(
     db.execute("INSERT OR IGNORE INTO sessions (session_id) VALUES (?)", (session_id,))
     ask = "SELECT id, activity FROM sessions WHERE session_id = ?"
     number, packed = db.execute(ask, (session_id,)).fetchone()
-    before = Activity.unpack(packed).commit_calls if packed else []
+    known = Activity.unpack(packed) if packed else Activity()
+    before, repacked = known.commit_calls, activity.pack()
     times = [c.call.at for c in activity.commit_calls if c not in before]
     times += [c.call.at for c in before if c not in activity.commit_calls]
     wanted = {_mark(edit): edit for edit in edits}
-    held = db.execute("SELECT rowid, mark, at FROM edits WHERE session = ?", (number,)).fetchall()
-    for rowid, mark, at in held:
+    ask = "SELECT rowid, mark, at, turn FROM edits WHERE session = ?"
+    held = db.execute(ask, (number,)).fetchall()
+    for rowid, mark, at, _ in held:
         if not wanted.pop(mark, None):
             db.execute("DELETE FROM edits WHERE rowid = ?", (rowid,))
             times.append(at)
+    # Edits in a new turn that no commit follows change nothing yet.
+    turns = [c.call.turn for c in known.commit_calls] + [m.call.turn for m in known.mentions]
+    last = max(turns + [turn for *_, turn in held], default=0)
+    is_news = bool(times) or repacked != packed or any(e.turn <= last for e in wanted.values())
     numbers = {path: _file_number(db, path) for path in {e.path for e in wanted.values()}}
     db.executemany(
         "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -110,14 +123,15 @@ def _store(
         ],
     )
     if times := times + [edit.at for edit in wanted.values()]:
-        db.execute(
+        marked = db.execute(
             """UPDATE commits SET findings = NULL
             WHERE findings NOT NULL AND max(authored_at, committed_at) >= ? AND authored_at <= ?""",
             (min(times) - 300, max(times) + REACH_SECONDS),
         )
-    db.execute(
-        "UPDATE sessions SET part = ?, activity = ? WHERE id = ?", (part, activity.pack(), number)
-    )
+        is_news |= marked.rowcount > 0
+    if is_news or not part:
+        db.execute("REPLACE INTO news VALUES (1, randomblob(16))")
+    db.execute("UPDATE sessions SET part = ?, activity = ? WHERE id = ?", (part, repacked, number))
 
 
 def _mark(edit: Edit) -> int:

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from shop import DAY, REPO, Shop, authors, code
+from shop import DAY, HOUR, REPO, Shop, authors, code
 from support import Hindlog
 from transcripts import files_under
 
@@ -51,6 +51,30 @@ def test_a_run_matches_only_what_is_new(shop, sync, hindlog):
     shop.commit("Add a fee")
     report = hindlog("sync", "--json").json()["link"]
     assert (report["matched_commits"], report["new_links"]) == (1, 1)
+
+
+def test_a_turn_that_bears_on_no_link_needs_no_pass_over_them(shop, hindlog, home, monkeypatch):
+    session, _ = work(shop, "tax")
+    session.prompt("Begin another.").write("fee.py", code("fee"))
+    shop.clock.wait(HOUR)
+    hindlog("sync")
+    session.prompt("Go on.").write("duty.py", code("duty")).prompt("Thanks.")
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")  # a pass would ask git for the refs
+        assert "1 of your 1 merged PR" in hindlog("sync").out
+    for number, step in enumerate(
+        [
+            lambda: None,
+            lambda: session.prompt("Review PR #7").bash("gh pr diff 7"),
+            lambda: shop.session("Just a question."),
+            lambda: shop.commit("Add the rest (#9)"),
+        ]
+    ):
+        step()
+        hindlog("sync")
+        fresh = Hindlog(home.parent / f"fresh-{number}")
+        fresh("sync")
+        assert fresh.snapshot(TABLES) == hindlog.snapshot(TABLES)
 
 
 def test_an_idle_sync_runs_no_git_and_loads_no_engine(shop, hindlog):
