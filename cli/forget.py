@@ -26,6 +26,7 @@ _HEADINGS = {
     "published": "Published copies; `hindlog publish` withdraws them, except from others' clones:",
     "needed": "In the archive, files that another session points to as well:",
     "title": "In the archive, a title in the transcript of:",
+    "copied": "In the archive, what was said before the fork is also in:",
     "unreadable": "In the archive, damaged versions that could not be searched:",
 }
 

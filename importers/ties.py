@@ -1,5 +1,6 @@
 """What ties a session to things outside its own files. Deleting and excluding must follow these."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -28,8 +29,16 @@ class Ties:
     """Whether a fork may hold no copy of its past, only a pointer that `needs` reads cheaply."""
 
     def is_line_file(self, slot: str) -> bool:
-        """Whether this is a JSON Lines file to which many sessions add records."""
+        """Whether many sessions add records to this file, and `as_lines` gives one a line."""
         return False
+
+    def as_lines(self, slot: str, content: bytes) -> bytes:
+        """A line file as JSON Lines in UTF-8."""
+        return jsonl.as_utf8(io.BytesIO(content)).read()
+
+    def from_lines(self, slot: str, content: bytes, kept: bytes) -> bytes:
+        """The file `content` with only the records in `kept`."""
+        return kept
 
     def entry(self, slot: str, record: Json) -> Entry:
         return Entry()

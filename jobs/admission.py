@@ -8,12 +8,12 @@ from typing import BinaryIO, NamedTuple
 
 from hindlog.importers.base import Identity, Importer, Opener, Source
 from hindlog.importers.registry import importer_for
-from hindlog.importers.ties import Ties, lines_of
+from hindlog.importers.ties import Ties
 from hindlog.jobs import exclusions
 from hindlog.jobs.discover import Found
 from hindlog.jobs.exclusions import Projects
 from hindlog.jobs.families import distinct
-from hindlog.jobs.shared_lines import Sieve
+from hindlog.jobs.shared_lines import Line, Sieve
 from hindlog.store.catalog import Catalog
 from hindlog.store.catalog_update import PARENT_LINKS
 from hindlog.store.erase import is_session, slot_holder
@@ -128,7 +128,7 @@ class Admission:
         placed = {name for _, name, _ in places}
         for each in filter(_is_line_file, arrivals):
             with suppress(Exception):
-                for line in self._sieve(each).lines(lines_of(each.open)):
+                for line in self._lines(each):
                     named = [e for _, e in line.records if e.session_id not in placed]
                     places += [(each.agent, e.session_id, e.cwd) for e in named if e.session_id]
         agents = {each.agent for each in arrivals}
@@ -163,7 +163,7 @@ class Admission:
         for each in filter(_is_line_file, arrivals):
             sieve = self._sieve(each)
             with suppress(Exception):
-                for line in sieve.lines(lines_of(each.open)):
+                for line in self._lines(each):
                     for _, entry in line.records:
                         names = [slot_holder(each.agent, slot) for slot in entry.needs]
                         why = self.barred.get(sieve.name_of(entry) or "")
@@ -183,6 +183,11 @@ class Admission:
                 wanted.update(_needs(each))
         for name in wanted - self._forgotten:
             self.barred.pop(name, None)
+
+    def _lines(self, file: _Arrival) -> Iterator[Line]:
+        sieve = self._sieve(file)
+        with file.open() as stream:
+            return sieve.lines(io.BytesIO(sieve.text(stream.read())))
 
     def _sieve(self, file: _Arrival) -> Sieve:
         return Sieve(file.agent, file.identity.slot, file.ties, self.barred, self._projects)

@@ -11,7 +11,7 @@ from hindlog.jobs.forget_plan import EXCLUDED, ForgetReport, Plan, Request
 from hindlog.jobs.link import erase_links, relink_tables
 from hindlog.jobs.names import resolve_session
 from hindlog.jobs.progress import Progress, silent
-from hindlog.jobs.runs import last_good_run
+from hindlog.jobs.runs import last_good_run, recent_runs
 from hindlog.jobs.tables import update_tables, with_catalog
 from hindlog.store import erase, erasing
 from hindlog.store.archive import Archive
@@ -33,7 +33,7 @@ def plan_forget(
     if not any(request):
         raise UsageError("Name the sessions to forget, or give --pending or --excluded.")
     with archive.require().writing():
-        if save_first and last_good_run(archive):
+        if save_first and (last_good_run(archive) or any(r.whole for r in recent_runs(archive))):
             archive_sources(archive, progress=progress)
         return with_catalog(archive, partial(_plan, request=request, progress=progress))
 

@@ -16,7 +16,7 @@ from hindlog.store.versions import TRANSCRIPT, Version
 class Remaining(NamedTuple):
     kind: str
     """source, shared_file, restored, host, destination, published, or in the archive: needed,
-    title or unreadable."""
+    title, copied or unreadable."""
     place: str
     command: str | None = None
     """What deletes it, if a command does."""

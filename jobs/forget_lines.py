@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from hindlog.importers import jsonl
 from hindlog.importers.jsonl import Json
 from hindlog.importers.registry import importer_for
 from hindlog.importers.ties import Entry
@@ -46,7 +45,7 @@ class SharedFiles:
         for key in self._slots:
             sieve, seen = _sieve(*key, ()), set[int]()
             for content, _ in self._chains(key):
-                fresh = [raw for raw in jsonl.as_utf8(io.BytesIO(content)) if hash(raw) not in seen]
+                fresh = [raw for raw in io.BytesIO(sieve.text(content)) if hash(raw) not in seen]
                 seen.update(map(hash, fresh))
                 for line in sieve.lines(fresh):
                     for record, entry in line.records:
@@ -56,7 +55,7 @@ class SharedFiles:
         for key in self._slots:
             sieve = _sieve(*key, names)
             for content, chain in self._chains(key):
-                text = jsonl.as_utf8(io.BytesIO(content)).read()
+                text = sieve.text(content)
                 found, offset = [], 0
                 for line in sieve.lines(io.BytesIO(text)):
                     if name := sieve.culprit(line):

@@ -68,7 +68,8 @@ class Plan:
         self._inside: list[Remaining] = []
         self.names: dict[str, set[str]] = {}
         """For each top-level session, what its tombstone names."""
-        roots = relatives.resolve(request.sessions)
+        mentioned = (name for _, name, _, _ in self._shared.entries() if name)
+        roots = relatives.resolve(request.sessions, mentioned) if request.sessions else []
         roots += self._pending() if request.pending else []
         roots += self._excluded() if request.excluded else []
         roots = list(dict.fromkeys(roots))
@@ -168,6 +169,7 @@ class Plan:
             for session_id, family in kinship.title_holders()
             if session_id in self.owner and family not in self.owner
         ]
+        self._inside += [Remaining("copied", family) for family in kinship.sharing_with(roots)]
         self._inside += [Remaining("unreadable", path) for path in sorted(self._shared.unreadable)]
         if self.names:
             shared = [each.version for each in self.tainted]

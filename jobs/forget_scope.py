@@ -40,10 +40,14 @@ class Relatives:
         inline = (name for name, family in self._inline.items() if family == root)
         return {root, *inline, *map(holder_of, self.versions.get(root, ()))}
 
-    def resolve(self, names: Sequence[str]) -> list[str]:
-        """The top-level sessions that the user named."""
+    def resolve(self, names: Sequence[str], mentioned: Iterable[str]) -> list[str]:
+        """The top-level sessions that the user named. `mentioned` are those in shared files.
+
+        A transcript may have expired unsaved, and its words be in the history or in a fork.
+        """
         archived = {holder_of(version) for found in self.versions.values() for version in found}
         known = {*archived, *self.versions, *self._inline, *erase.in_force(self._catalog)}
+        known.update(mentioned, (source for source, _ in self._kinship.forks()))
         ids = [resolve_session(name, set(filter(erase.is_session, known))) for name in names]
         for session_id in ids:
             if (root := self.root_of(session_id)) in archived and root not in ids:

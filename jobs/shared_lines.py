@@ -33,6 +33,10 @@ class Sieve:
             records, damaged = _parse(raw)
             yield Line(raw, [(r, self._ties.entry(self._slot, r)) for r in records], damaged)
 
+    def text(self, content: bytes) -> bytes:
+        """A whole file as JSON Lines."""
+        return self._ties.as_lines(self._slot, content)
+
     def name_of(self, entry: Entry) -> str | None:
         return entry.session_id or (entry.slot and slot_holder(self._agent, entry.slot))
 
@@ -60,10 +64,10 @@ class Sieve:
                 yield line.raw
 
     def sifted(self, content: bytes) -> bytes:
-        """A whole file. One in UTF-16 becomes UTF-8, but only if it loses a line."""
-        text = jsonl.as_utf8(io.BytesIO(content)).read()
+        """A whole file. It changes its form, as from UTF-16, only if it loses a line."""
+        text = self.text(content)
         kept = b"".join(self.sift(io.BytesIO(text)))
-        return content if kept == text else kept
+        return content if kept == text else self._ties.from_lines(self._slot, content, kept)
 
     def sifting(self, rows: Callable[..., Iterable[bytes]]) -> Callable[..., Iterable[bytes]]:
         """For a source's `extend`, which yields whole lines."""

@@ -1,6 +1,7 @@
 """What the ledger knows of how families are related."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
 from itertools import groupby
 
 from hindlog.store.ledger import Ledger
@@ -19,14 +20,28 @@ class Kinship(Ledger):
             "SELECT DISTINCT forked_from, family FROM sessions WHERE forked_from IS NOT NULL"
         )
         claims = self._db.execute(
-            """SELECT key, copied, session_id, family FROM claims JOIN sessions ON id = session
+            """SELECT key, copied, session_id, forked_from, family
+            FROM claims JOIN sessions ON id = session
             WHERE key IN (SELECT key FROM claims GROUP BY key HAVING count(*) > 1)
             ORDER BY key, copied, created_at, session_id, family"""
         )
         for _, group in groupby(claims, lambda claim: claim[0]):
-            (_, copied, first, _), *others = group
-            if not copied:  # two copies of a third session are not each other's forks
-                yield from ((first, family) for *_, family in others)
+            (_, copied, first, source, _), *others = group
+            # Two copies of a third session are not each other's forks, even if it is not archived.
+            for *_, their_source, family in () if copied else others:
+                if not source or source != their_source:
+                    yield first, family
+
+    def sharing_with(self, families: Collection[str]) -> list[str]:
+        """The other families that have some of these families' records: sources and siblings."""
+        rows = self._db.execute(
+            """SELECT DISTINCT family FROM claims JOIN sessions ON id = session WHERE key IN (
+                SELECT key FROM claims JOIN sessions ON id = session
+                WHERE family IN (SELECT value FROM json_each(?))
+            ) ORDER BY family""",
+            (json.dumps(list(families)),),
+        )
+        return [family for (family,) in rows if family not in families]
 
     def title_holders(self) -> list[tuple[str, str]]:
         """Pairs of a session and another session's family whose files hold a title for it."""

@@ -1,5 +1,6 @@
 """A session's history lines, pastes, plans and spilled output, and whether it is running."""
 
+import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,8 @@ from hindlog.importers.ties import Entry, Ties, lines_of
 from hindlog.importers.values import as_dict, as_ms, as_text
 
 _PLACEHOLDER = re.compile(r"\[(?:Pasted text|Image) #\d+[^\]]*\]")
+# Some 2.1 versions list each session's first prompt and title there.
+_INDEX = re.compile(r"projects/[^/]+/sessions-index\.json")
 # A prompt can wait in the queue, so its record may come long after its history line.
 _WAIT_MS = 600_000
 _AT_ONCE_MS = 2000
@@ -23,9 +26,26 @@ _AT_ONCE_MS = 2000
 
 class ClaudeCodeTies(Ties):
     def is_line_file(self, slot: str) -> bool:
-        return slot == HISTORY
+        return slot == HISTORY or bool(_INDEX.fullmatch(slot))
+
+    def as_lines(self, slot: str, content: bytes) -> bytes:
+        text = super().as_lines(slot, content)
+        if slot == HISTORY:
+            return text
+        if type(entries := _index(text).get("entries")) is not list:
+            return text.replace(b"\n", b" ") + b"\n"  # torn: it goes whole if it has the id
+        return "".join(f"{jsonl.dump(entry)}\n" for entry in entries).encode()
+
+    def from_lines(self, slot: str, content: bytes, kept: bytes) -> bytes:
+        if slot == HISTORY:
+            return kept
+        entries = list(map(jsonl.parse, io.BytesIO(kept)))
+        index = _index(super().as_lines(slot, content)) | {"entries": entries}
+        return jsonl.dump(index).encode()
 
     def entry(self, slot: str, record: Json) -> Entry:
+        if slot != HISTORY:
+            return Entry(as_text(record.get("sessionId")), as_text(record.get("projectPath")))
         pastes = map(as_dict, as_dict(record.get("pastedContents")).values())
         codes = filter(None, (as_text(paste.get("contentHash")) for paste in pastes))
         typed_at = as_ms(record.get("timestamp"))
@@ -75,6 +95,12 @@ class ClaudeCodeTies(Ties):
             with suppress(OSError, ValueError):
                 note = as_dict(jsonl.parse((root / "sessions" / name).read_bytes()))
                 yield as_text(note.get("sessionId")) or ""
+
+
+def _index(text: bytes) -> Json:
+    with suppress(ValueError):
+        return as_dict(jsonl.parse(text))
+    return {}
 
 
 def _prompts(transcript: Opener) -> Iterator[tuple[str | None, int, str]]:

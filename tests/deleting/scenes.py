@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+from functools import cache
 
 import pyarrow.parquet as pq
 import transcripts as t
@@ -24,8 +25,13 @@ def decoded_files(folder):
             if path.suffix == ".zst":
                 data += zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data)).read()
             elif path.suffix == ".parquet":
-                data += repr(pq.read_table(path).to_pydict()).encode()
+                data += _rows_in(data)
             yield path.relative_to(folder).as_posix(), data
+
+
+@cache
+def _rows_in(parquet):
+    return repr(pq.ParquetFile(io.BytesIO(parquet)).read(use_threads=False).to_pydict()).encode()
 
 
 def holders_of(folder, *phrases):

@@ -187,8 +187,39 @@ def test_a_fork_goes_without_its_source_or_its_sibling(hindlog, home):
     s.claude_fork(home, source, B, t.turn(B, 1, prompt=PHRASE))
     s.claude_fork(home, source, C, t.turn(C, 2))
     hindlog("sync")
-    erase(hindlog, B)
+    assert remaining(erase(hindlog, B), "copied") == sorted([A, C])
     assert s.sessions(hindlog) == {A, C}
+
+
+def test_a_session_that_expired_unsaved_is_forgotten_from_the_history(hindlog, home):
+    s.secret_session(home).unlink()
+    t.write(home, B, [0])
+    hindlog("sync")
+    assert erase(hindlog, A[:8])["shared_lines"] == {str(home / ".claude/history.jsonl"): 1}
+    assert s.sessions(hindlog) == {B}
+
+
+def test_a_session_that_expired_unsaved_is_forgotten_from_its_forks(hindlog, home):
+    source = s.put(t.path_of(home, A), t.turn(A, 0, prompt=PHRASE))
+    for number, fork in enumerate((B, C), 1):
+        s.claude_fork(home, source, fork, t.turn(fork, number))
+    source.unlink()
+    hindlog("sync")
+    assert remaining(hindlog("forget", B, "--dry-run", "--json").json(), "copied") == [C]
+    erase(hindlog, A, "--with-forks")
+
+
+@pytest.mark.parametrize("torn", [False, True])
+def test_the_first_prompt_leaves_the_session_index(hindlog, home, tmp_path, torn):
+    path = s.secret_session(home).with_name("sessions-index.json")
+    own, other = {"sessionId": A, "firstPrompt": PHRASE}, {"sessionId": B, "firstPrompt": "stays"}
+    earlier = json.dumps({"version": 1, "entries": [own]}, indent=2)
+    for text in (earlier[: -9 if torn else None], earlier.replace("[", f"[{json.dumps(other)},")):
+        s.put(path, text)
+        hindlog("sync")
+    assert str(path) in remaining(erase(hindlog, A), "shared_file")
+    back = s.restored(hindlog, tmp_path / "new")[path.relative_to(home).as_posix()]
+    assert json.loads(back) == {"version": 1, "entries": [other]}
 
 
 @pytest.mark.parametrize("style", ["bare", "legacy", "paginated"])
@@ -264,9 +295,12 @@ def test_nothing_goes_without_consent(hindlog, home):
     assert (s.objects(hindlog), t.files_under(hindlog.archive / "journal")) == before
 
 
-def test_a_fork_made_since_the_last_run_is_found(hindlog, home):
+@pytest.mark.parametrize("code", [0, 3])
+def test_a_fork_made_since_the_last_run_is_found(hindlog, home, code):
     source = s.secret_session(home)
-    hindlog("sync")
+    if code:
+        s.put(home / DATA / "opencode.db", "not a database" * 100)
+    hindlog("sync", code=code)
     s.claude_fork(home, source, B, t.turn(B, 1))
     assert B in hindlog("forget", A, "--yes", code=1).err
 

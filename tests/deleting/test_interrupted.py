@@ -26,6 +26,9 @@ COMMANDS = {
     "forget": ("forget", A, "--yes"),
     "reclaim": ("reclaim", "--older-than", "30d", "--only-copy", "--yes"),
 }
+TABLES = ("sessions", "messages", "tool_calls", "edits", "usage")
+# One query, as each starts DuckDB anew.
+EVERY_ROW = " UNION ALL ".join(f"SELECT to_json(t) FROM {n} t" for n in TABLES) + " ORDER BY 1"
 
 
 class Scene:
@@ -51,7 +54,7 @@ class Scene:
 
     def state(self):
         sources = {**t.files_under(self.home / ".claude"), **t.files_under(self.home / DATA)}
-        return self.hindlog.snapshot(), s.objects(self.hindlog), sources
+        return self.hindlog.column(EVERY_ROW), s.objects(self.hindlog), sources
 
     def reset(self):
         for folder in (self.hindlog.archive, self.home):
