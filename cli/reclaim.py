@@ -18,7 +18,7 @@ from hindlog.store.errors import EXIT_PARTIAL, UsageError
 _LISTED = 5
 _REASONS = {
     plans.NOT_ARCHIVED: "not archived as they stand; run `hindlog sync` first",
-    plans.NO_SECOND_COPY: "no second copy; run `hindlog push`, or add --only-copy",
+    plans.NO_SECOND_COPY: "no second copy in reach; run `hindlog push`, or add --only-copy",
     plans.KEPT_OUT: "forgotten or excluded, so this is the only copy",
     plans.IN_USE: "in use",
     plans.NEEDED_BY_FORK: "a fork that stays points into them",

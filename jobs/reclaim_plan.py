@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from hindlog.importers.base import Identity, Importer, Source
@@ -14,13 +15,15 @@ from hindlog.importers.registry import importer_for
 from hindlog.importers.sources import open_source
 from hindlog.jobs import reclaim_files
 from hindlog.jobs.admission import barred_names
-from hindlog.jobs.copies import second_copies
+from hindlog.jobs.copies import copies
 from hindlog.jobs.discover import Root, Survey
 from hindlog.jobs.in_use import InUse
 from hindlog.jobs.progress import Progress, silent
 from hindlog.jobs.saving import open_content
+from hindlog.jobs.transfer.addresses import is_url
+from hindlog.store.archive import Archive
 from hindlog.store.catalog import Catalog
-from hindlog.store.errors import Damaged
+from hindlog.store.errors import Damaged, HindlogError
 from hindlog.store.versions import TRANSCRIPT, Version
 
 RECENT, NOT_ARCHIVED, NO_SECOND_COPY = "recent", "not_archived", "no_second_copy"
@@ -80,7 +83,7 @@ def choose(
 ) -> list[Candidate]:
     """Every session in the agents' folders, forks before what they point into."""
     candidates = _gather(catalog, found)
-    pushed = None if only_copy else second_copies(catalog.archive)
+    pushed = None if only_copy else _second_copies(catalog.archive)
     for each in candidates:
         if max(member.source.mtime_ns for member in each.members) >= before_ns:
             each.keep(RECENT)
@@ -119,6 +122,21 @@ def recheck(catalog: Catalog, now: Survey, before: Survey, candidates: list[Cand
 def spare_for_forks(candidate: Candidate, gone: set[str]) -> None:
     if not candidate.reason and (staying := sorted(candidate.needed_by - gone)):
         candidate.keep(NEEDED_BY_FORK, staying[0])
+
+
+def _second_copies(archive: Archive) -> set[str]:
+    """What verified pushes left. A folder can be asked, so it counts only for what it has now."""
+    held: set[str] = set()
+    for destination, _, contents in copies(archive):
+        if is_url(destination):
+            held |= contents
+            continue
+        with (
+            suppress(HindlogError, OSError),
+            Catalog.from_journal(Archive(Path(destination)).require()) as there,
+        ):
+            held |= contents & {v.sha256 for v in there.versions() if there.readable(v)}
+    return held
 
 
 def _gather(catalog: Catalog, found: Survey) -> list[Candidate]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -100,7 +101,7 @@ def test_a_second_copy_is_needed_unless_only_copy_is_given(hindlog, home, monkey
     cautious = [word for word in GO if word != "--only-copy"]
     assert reasons(hindlog(*cautious).json()) == dict.fromkeys((A, B), "no_second_copy")
     with open_archive(hindlog.archive).writing() as archive:
-        record_push(archive, "/backup", hindlog.column("SELECT sha256 FROM files"))
+        record_push(archive, "s3://bucket/archive", hindlog.column("SELECT sha256 FROM files"))
     t.append(path, t.turn(A, 3))
     s.age(path)
     hindlog("sync")
@@ -109,6 +110,17 @@ def test_a_second_copy_is_needed_unless_only_copy_is_given(hindlog, home, monkey
     report = hindlog(*cautious).json()
     assert (deleted(report), reasons(report)) == ({B}, {A: "no_second_copy"})
     assert estimate == set(report["sessions"][0]["files"])
+
+
+@pytest.mark.parametrize("lost", [None, "", "objects"])
+def test_a_pushed_folder_counts_only_for_what_it_still_has(hindlog, home, tmp_path, lost):
+    path = old_session(home)
+    hindlog("sync")
+    hindlog("push", tmp_path / "copy")
+    if lost is not None:
+        shutil.rmtree(tmp_path / "copy" / lost)
+    hindlog("reclaim", "--older-than", "30d", "--yes")
+    assert path.exists() == (lost is not None)
 
 
 def test_a_session_stays_whole_if_one_file_is_recent_or_unsaved(hindlog, home):
