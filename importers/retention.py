@@ -56,7 +56,7 @@ class Retention:
 
     def is_trace(self, name: str, size_bytes: int) -> bool:
         """Whether a side file shows that something was said, so that a transcript is due."""
-        return True
+        return size_bytes > len("[]")
 
     def prompted_sessions(self, root: Path) -> dict[str, int]:
         """The sessions in the recent part of its prompt history, each with its last time in ns."""

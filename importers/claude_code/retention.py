@@ -18,7 +18,6 @@ MANAGED_FOLDER = {
 }.get(sys.platform, "/etc/claude-code")
 MANAGED_VARIABLE = "HINDLOG_MANAGED_SETTINGS"
 
-_COWORK = "local-agent-mode-sessions"
 _KEY = "cleanupPeriodDays"
 _LONG_DAYS = 3650
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -73,11 +72,11 @@ class ClaudeCodeRetention(base.Retention):
         return base.SESSION_AGE if "/subagents/" in name else base.EITHER_AGE
 
     def can_reclaim(self, root: Path) -> bool:
-        return root.name != _COWORK
+        return root.name != layout._COWORK
 
     def is_trace(self, name: str, size_bytes: int) -> bool:
         """Starting the client leaves an empty task list, warm-ups and a file of bookkeeping."""
-        return size_bytes > len("[]") and not name.endswith(".jsonl")
+        return super().is_trace(name, size_bytes) and not name.endswith(".jsonl")
 
     def prompted_sessions(self, root: Path) -> dict[str, int]:
         records = base.history_tail(root / layout.HISTORY, ("sessionId", "timestamp", "display"))
@@ -90,7 +89,7 @@ class ClaudeCodeRetention(base.Retention):
         }
 
     def other_folders(self, root: Path, env: Mapping[str, str]) -> dict[Path, list[Path]]:
-        if root.name == _COWORK:
+        if root.name == layout._COWORK:
             return {}
         folders = base.entries_besides(root, layout.ALLOWED.__contains__)
         if sys.platform != "win32":
