@@ -38,6 +38,7 @@ def test_format_version_1(hindlog, tmp_path, first):
     restored = {hashlib.sha256(p.read_bytes()).hexdigest() for p in tmp_path.glob("new/**/*.jsonl")}
     assert restored >= set(
         hindlog.column("""SELECT arg_max(sha256, size_bytes) FROM files
-            WHERE role = 'transcript' GROUP BY slot""")
+            WHERE role = 'transcript' AND agent != 'opencode' GROUP BY slot""")
     )
+    assert len(list(tmp_path.glob("new/.local/share/opencode/storage/part/*/*.json"))) == 14
     assert not list(tmp_path.glob("new/**/d01d5e55*"))
