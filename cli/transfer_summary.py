@@ -60,6 +60,11 @@ def print_hidden(report: PullReport) -> None:
         for name in _some(report.hidden_sessions):
             warn(f"  {name}")
         warn("To erase: hindlog forget --pending    To keep: hindlog forget --undo SESSION")
+    if report.lingering_sessions:
+        warn("Forgotten here, but another machine's prompt history still has lines of:")
+        for name in _some(report.lingering_sessions):
+            warn(f"  {name}")
+        warn("To erase those too: hindlog forget SESSION")
 
 
 def print_damage(damage: list[str]) -> None:

@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hindlog.jobs.progress import Progress, silent
+from hindlog.jobs.tables import with_catalog
 from hindlog.jobs.transfer import screening
 from hindlog.jobs.transfer.addresses import locate
 from hindlog.jobs.transfer.folder_tables import expect_objects, refresh_tables
 from hindlog.jobs.transfer.notes import FACT_RULES, confirmed_tombstones, work_folder
 from hindlog.store import disk
 from hindlog.store.archive import Archive
+from hindlog.store.catalog import Catalog
+from hindlog.store.erase import is_session
+from hindlog.store.erasing import confirmed
 from hindlog.store.errors import HindlogError
 from hindlog.store.objects import Objects, object_name
 from hindlog.store.segments import Record
@@ -42,6 +46,8 @@ class PullReport:
     """Forgotten on another machine. Their bytes stay here until `forget` erases them."""
     excluded_sessions: list[str] = field(default_factory=list)
     """Left at the source, by `exclude` in the config file."""
+    lingering_sessions: list[str] = field(default_factory=list)
+    """Erased here, but another machine's shared files have brought lines of them."""
     damage: list[str] = field(default_factory=list)
 
 
@@ -155,6 +161,7 @@ class _Pull:
         report.damage += [] if report.damage else tables.damage
         agreed = {name for stone in confirmed_tombstones(archive) for name in stone.session_ids}
         report.hidden_sessions = [name for name in report.hidden_sessions if name not in agreed]
+        report.lingering_sessions = with_catalog(archive, _lingering) if agreed else []
         return report
 
     def clean_up(self) -> None:
@@ -258,6 +265,14 @@ class _Pull:
     def _drop(self, unwanted: Callable[[Record, Entry], bool]) -> None:
         segments = [segment.without(unwanted) for segment in self._offer.segments.values()]
         self._offer.segments = {segment.name: segment for segment in segments}
+
+
+def _lingering(catalog: Catalog) -> list[str]:
+    from hindlog.jobs.forget_lines import SharedFiles
+
+    stones = confirmed(catalog)
+    roots = {stones[each.name][0].session_ids[0] for each in SharedFiles(catalog).tainted(stones)}
+    return sorted(filter(is_session, roots))
 
 
 def _recipe(version: Version) -> tuple[object, ...]:

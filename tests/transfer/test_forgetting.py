@@ -53,6 +53,25 @@ def test_push_erases_a_forgotten_session_and_it_does_not_come_back(laptop, deskt
         each("verify")
 
 
+def test_lines_that_come_back_in_another_machines_history_are_named(laptop, desktop, folder):
+    session = secret_session(laptop)
+    secret_session(desktop)
+    line = {"display": "later", "sessionId": session, "project": transcripts.CWD, "timestamp": 2}
+    transcripts.append(
+        desktop.home / ".claude" / "history.jsonl", json.dumps(line).encode() + b"\n"
+    )
+    desktop("archive")
+    desktop("push", folder)
+    laptop("forget", session, "--yes")
+    told = laptop("pull", folder).err
+    assert session in told and "hindlog forget SESSION" in told
+    laptop("forget", session, "--yes")
+    laptop("push", folder)
+    assert laptop("pull", folder, "--json").json()["lingering_sessions"] == []
+    for archive in (laptop.archive, folder.archive):
+        assert traces(archive, SECRET) == []
+
+
 def test_push_erases_what_another_machine_added_to_the_session(laptop, desktop, dest):
     session = laptop.work(1, turns=1)
     desktop.work(1, turns=3)
