@@ -25,6 +25,8 @@ from hindlog.store.archive import Archive
 from hindlog.store.errors import HindlogError, UsageError
 from hindlog.store.query import Tables
 
+_SESSIONS_AT_ONCE = 12
+
 
 @dataclass
 class Export:
@@ -116,7 +118,7 @@ def _write_pages(
     names = tables.rows(
         f"""SELECT session_id FROM sessions WHERE {one_of("root_session_id", roots)}
         AND (session_id = root_session_id OR root_session_id NOT IN (SELECT session_id FROM sessions))
-        ORDER BY 1"""
+        ORDER BY started_at, 1"""
     )
     for done, (root,) in enumerate(names, 1):
         # An id comes from a transcript: it may hold anything, and differ from another only in case.
@@ -124,6 +126,8 @@ def _write_pages(
         if name.lower() in taken:
             name = f"{stem}.{done}"
         taken.add(name.lower())
+        if (done - 1) % _SESSIONS_AT_ONCE == 0:
+            reader.load(each for (each,) in names[done - 1 : done - 1 + _SESSIONS_AT_ONCE])
         conversation = reader.read(root)
         # What a fork inherited belongs to a session that may not have been chosen.
         conversation.turns = [turn for turn in conversation.turns if not turn.inherited]

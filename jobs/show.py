@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hindlog.jobs.conversation import Conversation, Turn, steps_of
-from hindlog.jobs.conversation.family import Family
+from hindlog.jobs.conversation.family import Family, read_families
 from hindlog.jobs.conversation.redaction import redact_rows
 from hindlog.jobs.names import resolve_session
 from hindlog.store.archive import Archive
@@ -67,7 +67,7 @@ class Reader:
         roots = {self._roots[each] for name in session_ids for each in self._lineage(name)}
         if roots <= self._families.keys():
             return
-        self._families = {root: Family(self._tables, root, self.ids) for root in roots}
+        self._families = read_families(self._tables, roots, self.ids)
         if self._redactor:
             families = self._families.values()
             sessions = [row for family in families for row in family.sessions.values()]

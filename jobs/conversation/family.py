@@ -1,46 +1,60 @@
 """Arranging the rows of a top-level session and its subagents into turns."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
-from hindlog.jobs.conversation import Edit, Event, Message, Step, Subagent, Turn
+from hindlog.jobs.conversation import Edit, Event, Link, Message, Step, Subagent, Turn
 from hindlog.jobs.conversation.links import links_of
 from hindlog.jobs.conversation.steps import make_diff, numbered_steps, parse_input, summarise
-from hindlog.jobs.filters import literal
+from hindlog.jobs.filters import one_of
 from hindlog.jobs.names import short_ids
 from hindlog.store.query import Tables
 
 Row = dict[str, Any]
 _DEEPEST = 40
-_EVENT = "session_id, seq, ts, turn, undone"
+_EVENT = "root_session_id, session_id, seq, ts, turn, undone"
+
+
+def read_families(tables: Tables, roots: Collection[str], all_ids: set[str]) -> dict[str, "Family"]:
+    """Each table is read once for all: sessions share row groups, which are slow to decode."""
+    mine = one_of("root_session_id", roots)
+    queries = {
+        "sessions": f"FROM sessions WHERE {mine}",
+        "edits": f"FROM edits WHERE {mine} ORDER BY seq, path",
+        "spent": f"""SELECT root_session_id, session_id, model, sum(cost_usd) AS cost_usd,
+                sum(coalesce(input_tokens, 0) + coalesce(cache_read_tokens, 0)
+                    + coalesce(cache_write_tokens, 0) + coalesce(output_tokens, 0)) AS tokens
+            FROM usage WHERE {mine} GROUP BY ALL ORDER BY ALL""",
+        "messages": f"SELECT {_EVENT}, kind, text FROM messages WHERE {mine}",
+        "calls": f"""SELECT {_EVENT}, call_id, tool, kind, input, command, output, failed,
+            exit_code, subagent_id FROM tool_calls WHERE {mine}""",
+    }
+    found: dict[str, dict[str, list[Row]]] = {root: defaultdict(list) for root in roots}
+    for name, query in queries.items():
+        for row in tables.dicts(query):
+            found[row["root_session_id"]][name].append(row)
+    numbers = {(s, seq, c): n for s, seq, n, c in tables.rows(numbered_steps(mine))}
+    for rows in found.values():
+        for call in rows["calls"]:
+            call["number"] = numbers.get((call["session_id"], call["seq"], call["call_id"]), 0)
+    return {root: Family(root, found[root], links_of(tables, root), all_ids) for root in roots}
 
 
 class Family:
-    def __init__(self, tables: Tables, root: str, all_ids: set[str]) -> None:
+    def __init__(
+        self, root: str, rows: dict[str, list[Row]], links: list[Link], all_ids: set[str]
+    ) -> None:
         self.root = root
-        mine = f"root_session_id = {literal(root)}"
-        self.sessions = {r["session_id"]: r for r in tables.dicts(f"FROM sessions WHERE {mine}")}
+        self.sessions = {row["session_id"]: row for row in rows["sessions"]}
         self._short = short_ids(all_ids, self.sessions)
-        self._links = links_of(tables, root)
+        self._links = links
         self._edits: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        for edit in tables.dicts(f"FROM edits WHERE {mine} ORDER BY seq, path"):
+        for edit in rows["edits"]:
             self._edits[edit["session_id"], edit["call_id"]].append(edit)
-        self._spent = tables.dicts(
-            f"""SELECT session_id, model, sum(cost_usd) AS cost_usd,
-                sum(coalesce(input_tokens, 0) + coalesce(cache_read_tokens, 0)
-                    + coalesce(cache_write_tokens, 0) + coalesce(output_tokens, 0)) AS tokens
-            FROM usage WHERE {mine} GROUP BY ALL ORDER BY ALL"""
-        )
-        messages = tables.dicts(f"SELECT {_EVENT}, kind, text FROM messages WHERE {mine}")
-        calls = tables.dicts(
-            f"""SELECT {_EVENT}, call_id, tool, kind, input, command, output, failed, exit_code,
-                subagent_id FROM tool_calls WHERE {mine}"""
-        )
-        numbers = {(s, seq, c): n for s, seq, n, c in tables.rows(numbered_steps(mine))}
-        for call in calls:
-            call["number"] = numbers.get((call["session_id"], call["seq"], call["call_id"]), 0)
+        self._spent = rows["spent"]
+        messages, calls = rows["messages"], rows["calls"]
         self.steps = len(calls)
         self._rows: dict[str, list[Row]] = defaultdict(list)
         for row in sorted(messages + calls, key=lambda row: (row["seq"], row.get("number", 0))):
