@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from hindlog.jobs.pages.parsing import ACTIVE, visible
@@ -20,6 +20,10 @@ def say(text: str = "") -> None:
 
 
 def warn(text: str) -> None:
+    # Where both streams go to one pipe or log, a closing note must not overtake the data.
+    if sys.stdout:
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
     print(plain(text), file=sys.stderr)
 
 

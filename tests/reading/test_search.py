@@ -1,4 +1,5 @@
 import shlex
+import subprocess
 import unicodedata
 
 import pytest
@@ -109,3 +110,9 @@ def test_a_failing_command_outranks_a_crowd_of_weaker_hits(hindlog, home):
     hindlog("archive")
     [hit] = hindlog("search", "--all", "disk full", "-n", 1, "--json").json()["hits"]
     assert (hit["kind"], hit["step"]) == ("output", 2)
+
+
+def test_a_closing_note_follows_the_hits_in_a_shared_pipe(shop, hindlog):
+    argv = hindlog.argv("search", "tax", "-n", 1)
+    both = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    assert both.endswith("--limit shows more.\n")
