@@ -138,10 +138,10 @@ def why_unlinked(
     names = " or ".join([name for name, _, _ in authors if name][:3])
     if names and not any(links for name, links, _ in authors if name):
         return (
-            f"No commit by {names} is linked to a session. It was written by hand, or with an "
-            "agent whose transcripts are not in this archive."
+            f"No commit by {names} is linked to a session. It may have been written by hand, or "
+            "with an agent whose transcripts are not in this archive."
         )
     return (
-        "No archived session wrote its lines or ran the commit. It was written by hand, or the "
-        "transcript was gone before it could be saved."
+        "No archived session is known to have written its lines or run the commit. A person or a "
+        "program may have written it, or the transcript was gone before it could be saved."
     )

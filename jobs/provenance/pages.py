@@ -16,7 +16,8 @@ _CSS = """
 .turn h3 { color: var(--muted); font-size: .85rem; }
 .turn details { margin: .5rem 0; }
 .turn summary { color: var(--accent); font-size: .9rem; }
-td code, td time { white-space: nowrap; }
+td code { white-space: nowrap; }
+@media (min-width: 40rem) { td time { white-space: nowrap; } }
 """
 
 

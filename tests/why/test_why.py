@@ -142,7 +142,7 @@ def test_without_a_link_it_says_why(hindlog, project):
     )
     for style in ("text", "markdown", "html"):
         told = hindlog("why", mine, "--format", style, "--no-redact").out
-        assert "No archived session wrote" in told and "Near miss" in told
+        assert "is known to have written" in told and "Near miss" in told
 
 
 def test_bad_targets_are_explained(hindlog, project):
