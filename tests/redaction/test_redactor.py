@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from planted_keys import KEYS, all_planted, leaked, planted_keys
 
+from hindlog.cli.redacting import explain_first_wait
 from hindlog.jobs.redaction import Redactor, catalog
 from hindlog.store.errors import HindlogError
 
@@ -298,3 +299,13 @@ def test_repetitive_text_takes_no_longer_than_its_length(unit):
     start = time.process_time()
     redactor.text(unit * (100_000 // len(unit)))
     assert time.process_time() - start < 3
+
+
+def test_a_terminal_is_told_of_the_first_wait_only(monkeypatch, capsys, tmp_path):
+    Redactor()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    explain_first_wait()
+    assert capsys.readouterr().err == ""
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path / "empty"))
+    explain_first_wait()
+    assert "Compiling the rules" in capsys.readouterr().err
