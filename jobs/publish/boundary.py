@@ -86,11 +86,11 @@ class Boundary:
             arguments = jsonl.parse(call["input"] or "null")
         except ValueError:
             arguments = call["input"]
+        if found := self._foreign(_repositories(arguments)):
+            return found
         for key, text in _strings(arguments):
             if _PATH_KEY.fullmatch(key) or (key == "pattern" and call["tool"].lower() == "glob"):
                 found = self.path_crossing(text, cwd)
-            elif key.lower() in ("repo", "repository"):
-                found = self._foreign([text])
             elif call["kind"] not in _SELF_CONTAINED or key == "chars":
                 found = self.command_crossing(text, cwd)
             else:  # a patch that failed has no row in `edits`
@@ -173,6 +173,17 @@ def _clone_at(folder: str) -> Path | None:
 
     location = location_at(Path(folder))
     return location.common_dir if location else None
+
+
+def _repositories(arguments: Any) -> Iterator[str]:
+    """Those that the arguments of a forge's MCP tool name."""
+    texts = [(key.lower(), text) for key, text in _strings(arguments)]
+    owner = dict(texts).get("owner")
+    for key, text in texts:
+        if key in ("repo", "repository"):
+            yield f"{owner}/{text}" if owner and "/" not in text else text
+        elif key in ("project_id", "repo_name", "repo_full_name") and "/" in text:
+            yield text
 
 
 def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

@@ -21,19 +21,35 @@ _URL = re.compile(r"\b(?!file:)[a-z][a-z0-9+]+://[^\s\"'`;|&<>)]*")
 _MESSAGE = re.compile(
     r"""(\b(?:git commit|gh pr \w+)\b[^\n;&|]*?)"\$\(cat <<'(\w+)'\n.*?\n\2\n\s*\)\"""", re.DOTALL
 )
-_TOP_LEVEL = re.compile(r"\$\(git rev-parse --show-toplevel\)|\$\(pwd\)|\$\{?PWD\b\}?")
+_TOP_LEVEL = re.compile(r"\$\(git rev-parse --show-toplevel\)|\$\(pwd\)|`pwd`|\$\{?PWD\b\}?")
 _HOME = re.compile(r"\$\{?HOME\b\}?|%USERPROFILE%|\$env:USERPROFILE")
 _ASSIGNED = re.compile(r"(?:\b(\w+)=(?![\"']?[$`])|\bfor (\w+) in (?![\"']?[$`]))")
-_VARIABLE_PATH = re.compile(r"""(?:\$\{?([A-Za-z_]\w*)\}?|\$\([^()\n]*\))["']?/""")
+_VARIABLE_PATH = re.compile(
+    r"""(?:\$\{?([A-Za-z_]\w*)(?:[:%#-][^{}\n]*\}|\})?|\$\([^()\n]*\))["']?/"""
+)
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\.\.\\")
+_ELSEWHERE = re.compile(
+    rf"""{_STARTS}(?:ssh|mdfind|p?locate)\ (?=[\w-])
+      | \b(?:find|fd|e?grep|rg|ls|du|tree|cat)\ (?:[^\n;&|"'<>]*\ |[^\n;&|]*["']\ )?/(?![^\s*;&|)])
+      | \bgh\ (?:repo\ list|search\ (?![^\n;&|]*(?:--repo|\ -R|repo:))\w+)""",
+    re.VERBOSE,
+)
+_VARIABLE_READ = re.compile(r"""\b(?:cat|ls|head|tail|find) (?:-\w+ )*"?\$\{?([A-Z_]\w*)""")
 _NAMED = re.compile(
-    r"""\b(?:gh|glab)\ [^\n;|&]*?(?:
-            \ (?:-R|--repo)[ =]["']?|\brepos/|\brepo\ (?:view|clone|fork)\ |://[^/\s]+/
+    r"""(?: \b(?:gh|glab)\ [^\n;|&]*?(?:\ -R|\ --repo)[ =]?
+          | \b(?:gh|glab)\ repo\ (?:view|clone|fork)\ (?!-)
+          | \bGH_REPO=
+        )["']?(?:\w+://)?(\$[\w({]+|\w[\w./-]*)
+      | (?: \b(?:gh|glab)\ [^\n;|&]*?(?:\brepos/|\brepo:|://[^/\s]+/(?!repos/))
+          | ://(?:api\.github\.com/repos|raw\.githubusercontent\.com|codeload\.github\.com)/
+          | \b(?:curl|wget)\ [^\n;|&]*?://(?:github|gitlab)\.com/
         )([\w.-]+/[\w.-]+)
-      | \bgit\ (?:clone|fetch|pull|push|ls-remote|submodule\ add)\ [^\n;|&]*?
+      | \bgit\ (?:-[cC]\ \S+\ )*
+        (?:clone|fetch|pull|push|ls-remote|archive|(?:submodule|subtree|remote)\ [\w-]+)\ [^\n;|&]*?
         (?:://[^/\s]+/|@[\w.-]+:)([\w./-]+)""",
     re.VERBOSE,
 )
+_GRAPHQL = re.compile(r"""\brepository\( *owner: *\\?"([\w.-]+)\\?",? *name: *\\?"([\w.-]+)""")
 
 
 class Unknown(Exception):
@@ -44,13 +60,17 @@ def paths_in(
     command: str, cwd: str, resolve: Callable[[str, str], str]
 ) -> Iterator[tuple[str, bool]]:
     """Each word as an absolute path, with whether it is certainly meant as one."""
-    text = _URL.sub(" ", _MESSAGE.sub(r"\1", command))
+    text = _URL.sub(" ", _to_run(command))
     text = _HOME.sub("~", _TOP_LEVEL.sub(".", text)).replace('~"/', "~/")
     assigned = {name for pair in _ASSIGNED.findall(text) for name in pair if name}
     for match in _VARIABLE_PATH.finditer(text):
         starts_word = not re.match(r"[\w/.-]", text[max(match.start() - 1, 0) : match.start()])
         if starts_word and match[1] not in assigned:
             raise Unknown(f"a path under {match[0].rstrip('/')}")
+    if unknown := set(_VARIABLE_READ.findall(text)) - assigned:
+        raise Unknown(f"the path ${min(unknown)}")
+    if far := _ELSEWHERE.search(text):
+        raise Unknown(f"whatever `{far[0].strip()}` reached")
     here, visited = {cwd}, {cwd}
     for token in _TOKEN.finditer(text):
         if token["back"]:
@@ -72,6 +92,10 @@ def paths_in(
             here = entered if token["enter"] else here | entered
 
 
+def _to_run(command: str) -> str:
+    return _MESSAGE.sub(r"\1", command).replace("\\\n", " ")
+
+
 def _candidates(word: str) -> Iterator[str]:
     if _WINDOWS.match(word):
         yield word
@@ -79,11 +103,13 @@ def _candidates(word: str) -> Iterator[str]:
     # `PATH=a:b`, `host:/path` and `-I/path` hold a path after their start.
     for part in re.split(r":|\\[nt]", word.removeprefix("file://")):
         part = re.sub(r"^(?:-[A-Za-z]|@)(?=[/~.])", "", part).replace("\\", "")
-        if part and not re.match(r"//|~(?![a-z]*/|$)", part):
+        if part and not re.match(r"//|~(?!(?:[a-z][\w.-]*)?/|$)", part):
             yield part
 
 
 def named_repositories(command: str) -> Iterator[str]:
     """The `owner/name` of each repository that git or a forge's client is pointed at."""
-    for match in _NAMED.finditer(command):
-        yield (match[1] or match[2]).strip("/").removesuffix(".git")
+    text = command.replace("\\\n", " ")
+    for match in _NAMED.finditer(text):
+        yield next(filter(None, match.groups())).strip("/").removesuffix(".git")
+    yield from map("/".join, _GRAPHQL.findall(text))
