@@ -183,7 +183,9 @@ class Matcher:
 
         Shell redirections and some agents' tools do not record what the file held before.
         """
-        if edit.kind != ADD or edit.at < self._made_at - DAY_SECONDS:
+        # A squash has the time of the merge.
+        is_late = edit.at >= self._made_at - DAY_SECONDS or self._commit.listed is not None
+        if edit.kind != ADD or not is_late:
             return False
         added = [line for line in patch.lines if line[0] != 32]
         if any(line[1:] in edit.lines for line in patch.lines if line[0] == 32):

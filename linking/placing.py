@@ -184,7 +184,8 @@ class Placing:
             return
         if place:  # it may have started in a subfolder, or made itself a worktree
             nested = any(paths.is_within(top, known) for known in place.directories)
-            is_worktree = top in parents or repo in usual or (finding.fitting and not nested)
+            is_apart = not nested or "worktree" in top
+            is_worktree = top in parents or repo in usual or (finding.fitting and is_apart)
             if (inside and not nested) or (is_worktree and finding.weight):
                 how = place.placed_by
         elif inside and traces.branches & {session.branch, *session.activity.branches}:

@@ -109,6 +109,13 @@ def test_a_namesake_above_the_working_tree_does_not_widen_it(shop, sync, hindlog
     assert not repos(hindlog, unrelated)
 
 
+def test_a_small_edit_counts_in_a_worktree_that_the_session_made(shop, sync, hindlog):
+    session = shop.session().write(".worktrees/tax/rate.py", code("rate", 1), really=False)
+    sha = shop.commit("Add more", {"rate.py": code("rate", 1), "more.py": code("more")})
+    sync()
+    assert authors(hindlog, sha) == {session.id}
+
+
 def test_one_short_line_in_another_projects_file_makes_no_link(shop, sync, hindlog):
     shop.session(cwd="/gone/project").write("run.md", f"{code('run')}```\n", really=False)
     shop.commit("Close the block", {"run.md": "```\n"})
