@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hindlog.importers import jsonl
+from hindlog.importers.asks import ASKS, Asks
 from hindlog.importers.changes import Change
 from hindlog.importers.long_lines import CUT_MARK
 from hindlog.importers.spool import Row, Spool
@@ -85,7 +86,7 @@ class Session:
         self._copied = array("q")
         self._first_ts: int | None = None
         self._undone: list[tuple[int, int]] = []
-        self._asks: list[tuple[At, str, str]] = []
+        self._asks = Asks()
         self._given: dict[int, tuple[int, int]] = {}
 
     def at(
@@ -126,8 +127,8 @@ class Session:
 
     def message(self, at: At, kind: str, text: str, record_id: str) -> None:
         """`record_id` is unique in the session and never changes: links anchor to it."""
-        if kind in ("prompt", "delegation", "command", "plan"):
-            self._asks.append((at, kind, text[:200] if len(self._asks) < 2000 else ""))
+        if kind in ASKS:
+            self._asks.add(at.seq, at.ts, (at.key, at.alias), kind, text)
         self._spools[MESSAGES.name].add(
             (self.session_id, *at, record_id, kind, cut(text)), len(text)
         )
@@ -202,16 +203,7 @@ class _Numbering:
         self.lost = lost
         self.undone = session._undone
         self.given = session._given
-        asks = sorted(
-            (ask for ask in session._asks if ask[0].key not in lost and ask[0].alias not in lost),
-            key=lambda ask: ask[0].seq,
-        )
-        opening = ("prompt", "delegation") if session.parent_id else ("prompt",)
-        self.starts = [at for at, kind, _ in asks if kind in opening]
-        self.start_seqs = [at.seq for at in self.starts]
-        self.prompts = sum(kind == "prompt" for _, kind, _ in asks)
-        texts = [text for _, kind, text in asks if kind != "command"] or [a[2] for a in asks]
-        self.first_prompt = texts[0] if texts else None
+        self.turns = session._asks.turns(lost, is_subagent=bool(session.parent_id))
         self.root_turns: list[tuple[int, bool]] = []
         self.first_ts: int | None = None
         self.last_ts: int | None = None
@@ -223,12 +215,10 @@ class _Numbering:
 
     def roll_up(self, root: _Numbering | None, began: int | None) -> None:
         """Each turn of a subagent belongs to the root's turn in which it was asked for."""
-        for ts in [at.ts for at in self.starts] or [began]:
-            starts = root.starts if root else []
-            turn = max(
-                (n for n, at in enumerate(starts, 1) if (at.ts or 0) <= (ts or 0)), default=0
-            )
-            undone = bool(root and turn and root.is_undone(starts[turn - 1].seq))
+        for ts in self.turns.times or [began or 0]:
+            times = root.turns.times if root else ()
+            turn = max((n for n, start in enumerate(times, 1) if start <= ts), default=0)
+            undone = bool(root and turn and root.is_undone(root.turns.seqs[turn - 1]))
             self.root_turns.append((turn or 1, undone))
 
 
@@ -323,8 +313,8 @@ class Rows:
                 forked_at=session.forked_at or numbers.last_lost_ts or None,
                 git_remote=session.git_remote and _USERINFO.sub("", session.git_remote),
                 git_commit=session.git_commit,
-                first_prompt=numbers.first_prompt,
-                prompts=numbers.prompts,
+                first_prompt=numbers.turns.first_prompt,
+                prompts=numbers.turns.prompts,
                 created_at=session._rank()[0],
                 last_lost_key=numbers.last_lost[1] if numbers.last_lost else None,
                 own_keys=session._own,
@@ -356,7 +346,7 @@ class Rows:
                 numbers.last_lost = max(numbers.last_lost or gone, gone)
                 numbers.last_lost_ts = max(numbers.last_lost_ts, ts or 0)
                 continue
-            root_turn = turn = bisect_right(numbers.start_seqs, seq) or 1
+            root_turn = turn = bisect_right(numbers.turns.seqs, seq) or 1
             undone = False
             if numbers.root_turns:
                 root_turn, undone = numbers.root_turns[turn - 1]

@@ -91,6 +91,8 @@ class Writer:
         self._batch_bytes += batch.nbytes
         if self._batch_bytes >= _ROW_GROUP_BYTES:
             self._write_group()
+            # Otherwise the holes that large buffers leave add up over a huge session.
+            pa.default_memory_pool().release_unused()
 
     def _write_group(self) -> None:
         if not self._writer:

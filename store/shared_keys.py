@@ -12,9 +12,11 @@ _KEYS_AT_ONCE = 250_000
 
 
 def pack(keys: Sequence[int]) -> bytes:
-    """Distinct 64-bit keys, in this machine's byte order."""
-    distinct = pc.unique(_unpack(array("q", keys).tobytes()))
-    return bytes(distinct.buffers()[1][: 8 * len(distinct)])
+    """64-bit keys in this machine's byte order, without most repeats. Any that stay do no harm."""
+    packed = _unpack(array("q", keys).tobytes())
+    starts = range(0, len(packed), _KEYS_AT_ONCE)
+    pieces = (pc.unique(packed.slice(start, _KEYS_AT_ONCE)) for start in starts)
+    return b"".join(piece.buffers()[1][: 8 * len(piece)] for piece in pieces)
 
 
 def _unpack(data: bytes) -> pa.Array:
