@@ -25,9 +25,7 @@ def test_format_version_1(hindlog, tmp_path, first):
         ("opencode", 2, 2),
     ]
     assert hindlog.rows("""SELECT session_id, repo, number, role, first_turn FROM pr_links
-        WHERE lines_matched > 0""") == [
-        (SESSION, "github.com/example/shop", 17, "author", 2)
-    ]
+        WHERE lines_matched > 0""") == [(SESSION, "github.com/example/shop", 17, "author", 2)]
     versions = hindlog.column(f"SELECT sha256 FROM files WHERE name LIKE '%/{SESSION}.jsonl'")
     assert len(versions) == 21
     for sha256 in versions:
