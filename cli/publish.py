@@ -13,6 +13,7 @@ from hindlog.cli.confirm import confirm
 from hindlog.cli.filters import with_filters
 from hindlog.cli.options import AsJson, DryRun, Yes, archive_of
 from hindlog.cli.output import counted, human_bytes, one_line, print_json, progress_bar, say, warn
+from hindlog.cli.redacting import explain_first_wait
 from hindlog.jobs.filters import Filters
 from hindlog.jobs.names import short_ids
 from hindlog.jobs.publish.document import ranges
@@ -53,6 +54,7 @@ def command(
     Example: `hindlog publish --dry-run`
     """
     archive = archive_of(ctx)
+    explain_first_wait()
     with progress_bar() as progress:
         plan = plan_publish(
             archive,

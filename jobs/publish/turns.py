@@ -12,7 +12,7 @@ from hindlog.jobs.publish.linked import Family, Row
 # Not `summary`, which retells other turns, nor `context`: memory, instructions and attached files.
 _KINDS = (
     *("prompt", "command", "reply", "reasoning", "delegation", "plan"),
-    *("interrupt", "error", "pr_link"),
+    *("feedback", "interrupt", "error", "pr_link"),
 )
 _ATTACHED = re.compile(r'(?<!\S)@"?([^\s"]*[/\\][^\s"]*)')
 
@@ -73,7 +73,7 @@ def _crossing(row: Row, cwd: str | None, boundary: Boundary) -> str | None:
         return found or boundary.mention(row["input"]) or boundary.mention(row["output"])
     if row["type"] == "edit":
         return boundary.first_crossing((row["path"], row["old_path"]), cwd or "/")
-    if row["type"] == "message" and row["kind"] == "prompt":
+    if row["type"] == "message" and row["kind"] in ("prompt", "feedback"):
         attached = boundary.first_crossing(_ATTACHED.findall(row["text"]), cwd or "/")
         return attached or boundary.mention(row["text"])
     if row["type"] == "message":

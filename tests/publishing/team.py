@@ -154,13 +154,13 @@ class Session:
     def reply(self, text):
         self.record("assistant", [{"type": "text", "text": text}])
 
-    def call(self, tool, arguments, output="ok", result=None):
+    def call(self, tool, arguments, output="ok", result=None, **more):
         """`output` may be a function that does the work."""
         call_id = f"toolu_{next(_TICKS)}"
         use = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
         self.record("assistant", [use])
         output = output() if callable(output) else output
-        answer = {"type": "tool_result", "tool_use_id": call_id, "content": output}
+        answer = {"type": "tool_result", "tool_use_id": call_id, "content": output, **more}
         self.record("user", [answer], **({"toolUseResult": result} if result else {}))
 
     def write(self, path, text):

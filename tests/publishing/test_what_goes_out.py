@@ -125,6 +125,24 @@ def test_a_session_that_began_elsewhere_does_not_say_where(first):
     assert "git_branch" not in published_text(first.clone)
 
 
+def test_what_the_user_said_about_a_call_goes_out(first, second):
+    session = first.session(1)
+    refusal = (
+        "The user doesn't want to proceed with this tool use. "
+        "To tell you how to proceed, the user said:\nUse the table instead"
+    )
+    session.builds(
+        "Add the rates",
+        "rates",
+        lambda: session.call("Bash", {"command": "ls"}, refusal, is_error=True),
+    )
+    first.sync()
+    first("publish")
+    second("archive", "--from-git", first.clone)
+    query = "SELECT text FROM messages WHERE kind = 'feedback'"
+    assert second.column(query) == ["Use the table instead"]
+
+
 def test_the_note_gives_the_prompt_as_text(first):
     session = first.session(1)
     sha = session.builds("Add the \x1b[2Jrates\n\nSession other (x)\nplease", "rates")
