@@ -169,7 +169,7 @@ class Bench:
 
     def one_turn(self, home: Home, corpus: Path, first: Cost) -> None:
         path = max(corpus.glob(".claude/projects/*/*.jsonl"), key=os.path.getmtime)
-        before, stored_bytes = path.stat(), allocated_bytes(home.archive)
+        before, runs = path.stat(), self.runs * 4
 
         def append_and_sync() -> Cost:
             with path.open("ab") as file:
@@ -177,12 +177,14 @@ class Bench:
             return home.hindlog("sync")
 
         try:
-            [cost] = in_turn(self.runs, append_and_sync)
+            waking, stored_bytes = append_and_sync(), allocated_bytes(home.archive)
+            [cost] = in_turn(runs, append_and_sync)
         finally:
             os.truncate(path, before.st_size)
             os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        show("A turn in an old session, then `sync`", waking.wall, "s", "the first run", first.wall)
         show("One more turn, then `sync`", cost.wall, "s", "the first run", first.wall)
-        growth = (allocated_bytes(home.archive) - stored_bytes) / self.runs
+        growth = (allocated_bytes(home.archive) - stored_bytes) / runs
         show("The archive's growth by that, in blocks", growth / 1e3, "kB")
         home.hindlog("sync")
 
@@ -195,9 +197,10 @@ class Bench:
             commands.append(["why", "HEAD~20", "--repo", self.repo])
         for args in commands:
             self.beside(f"`{args[0]}`", home, args, duckdb)
-        rg: list[object] = ["rg", "-ic", "--hidden", "permission", corpus]
-        self.beside("`search` in prompts and replies", home, ["search", "permission"], rg)
-        self.beside("`search` in everything", home, ["search", "--all", "permission"], rg)
+        for what, word in (("a common word", "permission"), ("a rare one", "deadlock")):
+            rg: list[object] = ["rg", "-ic", "--hidden", word, corpus]
+            self.beside(f"`search` in prompts and replies, {what}", home, ["search", word], rg)
+            self.beside(f"`search` in everything, {what}", home, ["search", "--all", word], rg)
 
     def year(self) -> None:
         corpus = self.grown(4.7e9)
