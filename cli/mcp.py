@@ -38,6 +38,6 @@ def command(
     except ImportError as error:
         raise HindlogError(
             f"The MCP server needs an optional package ({error}). "
-            "Install hindlog with its extra: pip install 'hindlog[mcp]'"
+            "In hindlog's clone, install it with the extra: pipx install --force '.[mcp]'"
         ) from None
     build_server(archive).run("stdio")

@@ -234,4 +234,4 @@ def test_a_lost_file_of_the_copy_is_made_again(small, hindlog, ask):
 def test_without_the_sdk_says_how_to_get_it(hindlog, monkeypatch):
     monkeypatch.delitem(sys.modules, "hindlog.jobs.mcp.server")
     monkeypatch.setitem(sys.modules, "mcp.server.mcpserver", None)
-    assert "hindlog[mcp]" in hindlog("mcp", code=1).err
+    assert "[mcp]" in hindlog("mcp", code=1).err
