@@ -259,7 +259,7 @@ def test_a_trailer_that_names_a_session_is_not_read(shop, sync, hindlog):
     assert not authors(hindlog, sha)
 
 
-@pytest.mark.parametrize("cwd", [None, "/Users/kim/shop"])
+@pytest.mark.parametrize("cwd", [None, "/Users/owner/shop"])
 def test_a_file_written_whole_counts_for_the_lines_that_changed(shop, sync, hindlog, cwd):
     shop.commit("Add tax", {"tax.py": code("tax", 40)})
     text = code("tax", 40) + code("rate", 1)

@@ -13,7 +13,7 @@ def places(hindlog):
 
 
 @pytest.mark.parametrize(
-    "cwd", ["/Users/kim/work/anything", "C:\\Users\\kim\\my shop", "\\\\nas\\kim\\shop"]
+    "cwd", ["/Users/owner/work/anything", "C:\\Users\\owner\\my shop", "\\\\nas\\owner\\shop"]
 )
 def test_a_session_from_another_machine_is_placed_by_its_lines(shop, sync, hindlog, cwd):
     session = shop.session(cwd=cwd).write("src/größe.py", code("tax").replace("\n", "\r\n"))
@@ -29,12 +29,12 @@ def test_a_session_from_another_machine_is_placed_by_its_lines(shop, sync, hindl
 
 def test_other_evidence_places_a_session_that_wrote_nothing(shop, sync, hindlog):
     first, second = shop.head(), shop.commit("Second")
-    shop.git("branch", "kim/sales-tax-rules")
+    shop.git("branch", "owner/sales-tax-rules")
     by_remote = shop.session(cwd="/gone/a").bash("git push", "To github.com:acme/shop.git")
     by_hashes = shop.session(cwd="/gone/b").bash(
         "git log --oneline", f"{second[:7]} B\n{first[:7]} A"
     )
-    by_branch = shop.session(cwd="/gone/c", branch="kim/sales-tax-rules")
+    by_branch = shop.session(cwd="/gone/c", branch="owner/sales-tax-rules")
     shop.session(cwd="/gone/d")
     sync(shop.path)
     assert places(hindlog) == {
@@ -107,7 +107,7 @@ def test_a_repository_keeps_its_identity_when_its_remote_changes(shop, sync, hin
     sha = shop.session().write("tax.py", code("tax")).commit("Add tax (#3)")
     sync()
     for name in ("shop", "store", "shop"):
-        shop.git("config", "remote.origin.url", f"https://kim:hunter2@github.com/acme/{name}.git")
+        shop.git("config", "remote.origin.url", f"https://owner:hunter2@github.com/acme/{name}.git")
         sync()
         assert hindlog.rows("SELECT repo, sha FROM commit_links") == [
             (f"github.com/acme/{name}", sha)
@@ -120,7 +120,7 @@ def test_a_repository_keeps_its_identity_when_its_remote_changes(shop, sync, hin
 
 def test_a_forks_prs_belong_to_its_base(shop, sync, hindlog):
     shop.git("remote", "rename", "origin", "upstream")
-    shop.git("remote", "add", "origin", "git@github.com:kim/shop.git")
+    shop.git("remote", "add", "origin", "git@github.com:owner/shop.git")
     shop.session().write("tax.py", code("tax"))
     shop.commit("Add tax (#3)")
     sync()
@@ -133,7 +133,7 @@ def test_a_forks_prs_belong_to_its_base(shop, sync, hindlog):
         ("git@github.com:Acme/Shop.git", REPO),
         ("ssh://git@ssh.github.com:443/acme/shop", REPO),
         ("git@github.com-work:acme/shop.git", REPO),
-        ("https://kim:p@ss@github.com/acme/shop/", REPO),
+        ("https://owner:p@ss@github.com/acme/shop/", REPO),
         ("https://gitlab.example.com:8443/a/b/c.git?token=x", "gitlab.example.com/a/b/c"),
         ("git@ssh.dev.azure.com:v3/acme/web/shop", "dev.azure.com/acme/web/shop"),
         ("https://acme@dev.azure.com/acme/web/_git/shop", "dev.azure.com/acme/web/shop"),

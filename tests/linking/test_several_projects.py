@@ -17,10 +17,10 @@ def repos(hindlog, session):
 
 def test_a_session_in_a_folder_of_several_clones_is_linked_in_each(shop, blog, sync, hindlog):
     log = f"{blog.head()[:7]} A\n{blog.commit('Second')[:7]} B"
-    session = shop.session(cwd="/Users/kim/code").bash("cd blog && git log --oneline", log)
+    session = shop.session(cwd="/Users/owner/code").bash("cd blog && git log --oneline", log)
     session.write("shop/tax.py", code("tax"), really=False)
     sha = shop.commit("Add tax", {"tax.py": code("tax")})
-    unrelated = shop.session(cwd="/Users/kim/code/diary")
+    unrelated = shop.session(cwd="/Users/owner/code/diary")
     sync(shop.path, blog.path)
     assert authors(hindlog, sha) == {session.id}
     assert repos(hindlog, session) == {REPO, BLOG}
@@ -28,7 +28,7 @@ def test_a_session_in_a_folder_of_several_clones_is_linked_in_each(shop, blog, s
 
 
 def test_a_clone_inside_another_gets_its_own_links(shop, blog, sync, hindlog):
-    session = shop.session(cwd="/Users/kim/shop").write("tax.py", code("tax"))
+    session = shop.session(cwd="/Users/owner/shop").write("tax.py", code("tax"))
     session.commit("Add the tax rules")
     session.write("vendor/blog/post.py", code("post", 12), really=False)
     sha = blog.commit("Add posts", {"post.py": code("post", 12)})
@@ -36,7 +36,7 @@ def test_a_clone_inside_another_gets_its_own_links(shop, blog, sync, hindlog):
     assert authors(hindlog, sha) == {session.id}
 
 
-@pytest.mark.parametrize("folder", [None, "/Users/kim"])
+@pytest.mark.parametrize("folder", [None, "/Users/owner"])
 def test_the_same_change_in_two_projects_goes_to_the_session_of_each(
     shop, blog, sync, hindlog, folder
 ):
@@ -52,7 +52,7 @@ def test_the_same_change_in_two_projects_goes_to_the_session_of_each(
 
 
 def test_a_branch_name_places_only_a_session_that_nothing_else_does(shop, blog, sync, hindlog):
-    branch = "kim/upgrade-everything"
+    branch = "owner/upgrade-everything"
     for tree in (shop, blog):
         tree.git("branch", branch)
     writer = shop.session(cwd="/gone/a", branch=branch).write("tax.py", code("tax"))
@@ -85,7 +85,7 @@ def test_another_machines_directory_may_hold_another_project(
     assert repos(hindlog, session) == repos(hindlog, reader) == {REPO}
 
 
-@pytest.mark.parametrize("cwd", ["D:\\shop", "/Users/kim/shop"])
+@pytest.mark.parametrize("cwd", ["D:\\shop", "/Users/owner/shop"])
 def test_a_small_edit_counts_in_a_working_tree_that_is_known(shop, sync, hindlog, cwd):
     shop.session(cwd=cwd).write("tax.py", code("tax"))
     shop.commit("Add tax")
@@ -98,12 +98,12 @@ def test_a_small_edit_counts_in_a_working_tree_that_is_known(shop, sync, hindlog
     assert authors(hindlog, sha) == {session.id}
 
 
-@pytest.mark.parametrize("above", ["/Users/kim", "/Users/kim/code"])
+@pytest.mark.parametrize("above", ["/Users/owner", "/Users/owner/code"])
 def test_a_namesake_above_the_working_tree_does_not_widen_it(shop, sync, hindlog, above):
-    session = shop.session(cwd="/Users/kim/code/shop").write("tax.py", code("tax"))
+    session = shop.session(cwd="/Users/owner/code/shop").write("tax.py", code("tax"))
     session.call("Write", {"file_path": f"{above}/notes.txt", "content": code("private")})
     shop.commit("Add tax", {"notes.txt": code("notes")})
-    unrelated = shop.session(cwd="/Users/kim/code/diary")
+    unrelated = shop.session(cwd="/Users/owner/code/diary")
     sync(shop.path)
     assert hindlog.column("SELECT directory FROM session_checkouts") == [session.cwd]
     assert not repos(hindlog, unrelated)

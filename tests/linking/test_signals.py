@@ -48,10 +48,10 @@ def test_a_long_command_takes_no_long_time(filler):
         ("Perform the review of PR #12", True),
         ("Do not review PR #12, just merge it", False),
         ("Codex left a review on PR #12. Please fix the issues", False),
-        ("Apply the suggestions from Kim's review of PR 12", False),
+        ("Apply the suggestions from the team's review of PR 12", False),
         ("Do it as PR #12 did. Then review your work.", False),
         ("PR #12 is in review; start the follow-up", False),
-        ("Request a review on PR #12 from Kim", False),
+        ("Request a review on PR #12 from the team", False),
     ],
 )
 def test_a_review_must_be_asked_for_and_not_just_spoken_of(prompt, asks):
