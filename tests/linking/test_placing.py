@@ -13,7 +13,7 @@ def places(hindlog):
 
 
 @pytest.mark.parametrize(
-    "cwd", ["/Users/owner/work/anything", "C:\\Users\\owner\\my shop", "\\\\nas\\owner\\shop"]
+    "cwd", ["/Users/owner/code/anything", "C:\\Users\\owner\\my shop", "\\\\nas\\owner\\shop"]
 )
 def test_a_session_from_another_machine_is_placed_by_its_lines(shop, sync, hindlog, cwd):
     session = shop.session(cwd=cwd).write("src/größe.py", code("tax").replace("\n", "\r\n"))
