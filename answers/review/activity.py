@@ -117,11 +117,21 @@ class Activity:
         if not links:
             return None
         total = max(link["lines_total"] for link in links)
+        return min(total, sum(self.lines_by(commit).values())), total
+
+    def lines_by(self, commit: Commit) -> dict[str, int]:
+        """How many of its added lines each author wrote."""
         written: dict[str, int] = defaultdict(int)
-        for link in links:  # a session has one for each copy
+        for link in self.links_to(commit, "author"):  # a session has one for each copy
             name = link["session_id"]
             written[name] = max(written[name], link["lines_matched"] or 0)
-        return min(total, sum(written.values())), total
+        return written
+
+    def reviews(self) -> dict[str, Row]:
+        """For each session that reviewed what others wrote, the link that tells most of that."""
+        links = [x for x in self.links if x["role"] == "reviewer" or x["review_turn"]]
+        links.sort(key=lambda x: (x["role"] == "reviewer", not x["sha"], x["last_turn"] or 0))
+        return {link["session_id"]: link for link in links}
 
 
 def without_squash(commits: Sequence[Commit]) -> list[Commit]:

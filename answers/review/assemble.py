@@ -189,23 +189,23 @@ def _tests(activity: Activity, *, is_open: bool) -> Tests:
 
 
 def _reviews(tables: Tables, activity: Activity) -> list[SessionReview]:
-    links = {
-        link["session_id"]: link
-        for link in sorted(
-            activity.links, key=lambda link: (not link["sha"], link["last_turn"] or 0)
-        )
-        if link["role"] == "reviewer" and link["session_id"] not in activity.parts
-    }
+    links = activity.reviews()
     sessions = read_sessions(tables, links)
-    turns = {session: links[name]["last_turn"] or 1 for name, session in sessions.items()}
+    turns = {
+        session: links[name]["review_turn"] or links[name]["last_turn"] or 1
+        for name, session in sessions.items()
+    }
     said = read_turns(tables, turns.items(), replies=True)
     reviews = []
     for session, turn in sorted(turns.items()):
         link, name = links[session.session_id], session.session_id
         at = Turn(name, session.short_id, turn)
+        confidence, evidence = link["confidence"], link["evidence"]
+        if link["role"] == "author":  # the link's own words are of what it wrote
+            confidence, evidence = "likely", "reviewed it"
+        if name in activity.parts:
+            evidence += "; made changes"
         reviews.append(
-            SessionReview(
-                at, session.agent, link["confidence"], link["evidence"], said[name, turn].reply
-            )
+            SessionReview(at, session.agent, confidence, evidence, said[name, turn].reply)
         )
     return reviews

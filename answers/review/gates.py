@@ -66,25 +66,36 @@ def commits_of_pulls(tables: Tables, pulls: Collection[Pull]) -> Mapping[Pull, l
 
 
 def reviewed(activity: Activity, commits: Sequence[Commit]) -> Gate:
-    links = [link for link in activity.links if link["role"] == "reviewer"]
-    reviewers = {link["session_id"] for link in links} - activity.parts.keys()
+    reviewers = activity.reviews()
     if not reviewers:
         return Gate(State.FAIL, "No other session reviewed it.") if activity.parts else NO_SESSION
     who = "Another session" if len(reviewers) == 1 else f"{len(reviewers)} other sessions"
     own = without_squash(commits)
-    seen = [commit for commit in own if activity.links_to(commit, "reviewer")]
-    if len(seen) in (0, len(own)):  # with none, only the PR as a whole has the link
-        return Gate(State.PASS, f"{who} reviewed it.")
-    reason = f"{who} reviewed {len(seen)} of its {len(own)} commits"
+    seen = [commit for commit in own if _is_seen(activity, commit)]
+    # With none, only the PR as a whole has the link.
+    what = "it" if len(seen) in (0, len(own)) else f"{len(seen)} of its {len(own)} commits"
+    fixers = reviewers.keys() & activity.parts.keys()
+    reason = f"{who} reviewed {what}" + (" and made changes" if fixers else "")
     # Small fixes after a review are usual. A review of the lesser part is not one of the change.
-    if _added_lines(activity, seen) * 2 < _added_lines(activity, own):
-        return Gate(State.UNKNOWN, f"{reason}, with less than half of its lines.")
+    total = sum(_added_lines(activity, commit) for commit in own)
+    unseen = sum(_added_lines(activity, commit) for commit in own if seen and commit not in seen)
+    for commit in seen or own:
+        if not activity.links_to(commit, "reviewer"):  # nobody reviews their own lines
+            unseen += sum(n for name, n in activity.lines_by(commit).items() if name in fixers)
+    if unseen * 2 > total:
+        return Gate(State.UNKNOWN, f"{reason}. Most of its lines came later.")
     return Gate(State.PASS, f"{reason}.")
 
 
-def _added_lines(activity: Activity, commits: Sequence[Commit]) -> int:
-    """A commit's are known only if it has an author."""
-    return sum(total for _, total in filter(None, map(activity.lines_of, commits)))
+def _is_seen(activity: Activity, commit: Commit) -> bool:
+    authors = activity.links_to(commit, "author")
+    return bool(activity.links_to(commit, "reviewer")) or any(x["review_turn"] for x in authors)
+
+
+def _added_lines(activity: Activity, commit: Commit) -> int:
+    """They are known only if it has an author."""
+    _, total = activity.lines_of(commit) or (0, 0)
+    return total
 
 
 def explained(files: Sequence[FileDiff], wanted: int) -> Gate:

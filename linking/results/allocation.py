@@ -76,7 +76,7 @@ class _Allocator:
         for turn in sorted(self._pins.keys() | unpinned.keys()):
             stretches = self._divide(turn) if turn in self._pins else {}
             kinds = [each.weights for of_caller in stretches.values() for each in of_caller]
-            weights = kinds[0] if kinds else self._equally(unpinned[turn])
+            weights = kinds[0] if kinds else self._equally(unpinned[turn], turn)
             if any(kind != weights for kind in kinds):
                 if not responses:
                     for response in self._finder.timelines.responses(self._id):
@@ -164,7 +164,8 @@ class _Allocator:
                     work = work or only(
                         w for w in self._drafted(self._works, edits) if self._files[w]
                     )
-                    found[caller] = [Stretch(0, 0, {self._item(work) if work else _NOTHING: 1})]
+                    item = self._item(work, turn) if work else _NOTHING
+                    found[caller] = [Stretch(0, 0, {item: 1})]
                 else:
                     helpers[caller] = own[0].at
         edits_itself = self._id in found and self._edits(turn, self._id)
@@ -196,7 +197,7 @@ class _Allocator:
             together = list(group)
             weights: Weights = {}
             for pin in [each for each in together if each.is_goal] or together:
-                item = self._item(pin.work)
+                item = self._item(pin.work, pin.turn)
                 weights[item] = max(weights.get(item, 0), pin.weight)
             if len(weights) == 1:
                 weights = dict.fromkeys(weights, 1)
@@ -211,12 +212,12 @@ class _Allocator:
     def _edits(self, turn: int, caller: str) -> list[Edit]:
         return [edit for edit in self._changes.get(turn, ()) if edit.caller == caller]
 
-    def _item(self, work: Work) -> WorkItem:
-        role = REVIEWER if self._id in work.reviewers else AUTHOR
-        return WorkItem(work.repo.name, work.number, role, work.outcome)
+    def _item(self, work: Work, turn: int) -> WorkItem:
+        reviews = self._id in work.reviewers or (self._id, turn) in work.review_turns
+        return WorkItem(work.repo.name, work.number, REVIEWER if reviews else AUTHOR, work.outcome)
 
-    def _equally(self, works: Iterable[Work]) -> Weights:
-        return dict.fromkeys(map(self._item, works), 1)
+    def _equally(self, works: Iterable[Work], turn: int) -> Weights:
+        return {self._item(work, turn): 1 for work in works}
 
 
 def _by_tokens(stretches: dict[str, list[Stretch]], responses: list[Response]) -> Weights:

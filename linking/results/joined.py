@@ -39,6 +39,12 @@ class Link(NamedTuple):
     """The calls that it rests on, each with how many added lines it wrote."""
     turns: tuple[int | None, int | None] = (None, None)
     """The first and last, as told from outside, for when the calls are not archived here."""
+    review_turn: int | None = None
+    """The last in which an author reviewed what others wrote."""
+
+    @property
+    def has_reviewed(self) -> bool:
+        return self.role == REVIEWER or self.review_turn is not None
 
     @classmethod
     def of(cls, record: Record) -> "Link":

@@ -8,17 +8,20 @@
 
 Looking a PR up is no review. Nor, unless one was asked for, is reading a diff to explain it, or in
 order to push, rebase, merge or mend CI.
+
+A reviewer whose fix is kept is an author. Its link has a `review_turn`, and the commits of others
+that it saw have it as their reviewer.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from hindlog.linking.match.placements import NEIGHBOUR, REMOTE
 from hindlog.linking.match.verdicts import LIKELY, PROVEN
-from hindlog.linking.results.joined import REVIEWER, Link
+from hindlog.linking.results.joined import AUTHOR, REVIEWER, Link
 from hindlog.linking.results.work.finder import WorkFinder, only
 from hindlog.linking.results.work.launchers import Launcher
-from hindlog.linking.results.work.works import Work
-from hindlog.linking.sessions.activity import CallSite, Mention, SessionDigest
+from hindlog.linking.results.work.works import Pin, Work
+from hindlog.linking.sessions.activity import Activity, CallSite, Mention, SessionDigest
 from hindlog.linking.sessions.mentions import (
     ADVANCE,
     ASK,
@@ -30,6 +33,7 @@ from hindlog.linking.sessions.mentions import (
     SUBMIT,
     MentionTarget,
 )
+from hindlog.linking.sessions.prompts import opens_with_review
 
 _LAUNCHED = "launched"
 _WORDS = {
@@ -43,6 +47,7 @@ _WORDS = {
     CHECKOUT: "checked it out",
 }
 _DELIBERATE = (SUBMIT, ASK, RUN_REVIEW)
+_SHOWS = (DIFF, FILES, GIVEN, CHECKOUT)
 
 
 def link_reviewers(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> None:
@@ -50,6 +55,22 @@ def link_reviewers(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> Non
         launcher = launchers.get(session.session_id)
         if session.activity.review_turns or session.activity.mentions:
             _Reviews(finder, session, launcher).link()
+
+
+def _before_fixes(activity: Activity, steps: Sequence[Pin | CallSite]) -> set[Mention]:
+    """In a turn such as "Review PR 12 and fix what you find", the request and the looks that came
+    before the first of the steps that build. Without such a look, nothing.
+    """
+    asked = {call.turn for call, target in activity.mentions if target.verb == ASK}
+    if opens_with_review(activity.opening):
+        asked.add(1)
+    found: set[Mention] = set()
+    for turn in asked.intersection(activity.review_turns):
+        fixed_at = min((step.at for step in steps if step.turn == turn), default=0)
+        before = [m for m in activity.mentions if m.call.turn == turn and m.call.at < fixed_at]
+        if any(each.target.verb in _SHOWS for each in before):
+            found.update(each for each in before if each.target.verb in _WORDS)
+    return found
 
 
 class _Reviews:
@@ -63,6 +84,8 @@ class _Reviews:
         built = [pin for pin in finder.works.pins.get(session.session_id, ()) if pin.is_goal]
         made = [each.call for each in activity.commit_calls if not each.from_report]
         self._building = {(e.caller, e.turn) for e in built} | {(e.caller, e.turn) for e in made}
+        self._built = built
+        self._before_fixes = _before_fixes(activity, [*built, *made])
         self._only_reads = not (self._building or activity.edited)
         self._busy_turns = {turn for _, turn in self._building}.union(activity.explaining_turns)
         """Those that have another reason to look at a diff."""
@@ -77,11 +100,27 @@ class _Reviews:
         if not found:
             found = {work: [mention] for work, mention in self._without_a_diff()}
         for work, mentions in found.items():
-            if self._session.session_id not in work.authors:
+            if self._session.session_id in work.authors:
+                mentions = [each for each in mentions if self._is_of_others(each, work)]
+            if mentions:
                 self._record(work, mentions)
+
+    def _is_of_others(self, mention: Mention, work: Work) -> bool:
+        """Whether one of a work's authors was looking at what others wrote.
+
+        Others began the work. And it had not added to it yet, or wrote little of the diff shown.
+        """
+        call = mention.call
+        joined_at = min((pin.at for pin in self._built if pin.work is work), default=0)
+        if not 0 < work.began_at < min(call.at, joined_at):
+            return False
+        callers = {self._session.session_id, *(pin.caller for pin in self._built)}
+        return call.at < joined_at or self._finder.is_by_others(mention, callers)
 
     def _counts(self, mention: Mention) -> bool:
         call, target = mention
+        if mention in self._before_fixes:
+            return True
         if target.verb in _DELIBERATE:
             return target.verb == SUBMIT or (call.caller, call.turn) not in self._building
         if target.verb not in _WORDS or call.turn in self._busy_turns:
@@ -95,7 +134,7 @@ class _Reviews:
             # Unless a review of it was asked for, reading merged work is reading history.
             return work if work and (target.verb in _DELIBERATE or work.is_open(call.at)) else None
         in_turn = [m for m in session.activity.mentions if m.call.turn == call.turn]
-        shows = [m for m in in_turn if m.target.verb in (DIFF, FILES, GIVEN, CHECKOUT)]
+        shows = [m for m in in_turn if m.target.verb in _SHOWS]
         if target.verb == ASK and shows:
             # "Review the changes" means those that it then looks at, wherever it was started.
             works = [work for each in shows if (work := self._work_of(each))]
@@ -123,17 +162,31 @@ class _Reviews:
 
     def _record(self, work: Work, mentions: list[Mention]) -> None:
         session_id, repo = self._session.session_id, work.repo
-        work.reviewers.add(session_id)
+        if session_id in work.authors:
+            work.review_turns.update((session_id, call.turn) for call, _ in mentions)
+        else:
+            work.reviewers.add(session_id)
         for call, _ in mentions:
             self._finder.works.pin(session_id, call, work)
         if work.number:
-            repo.links_of_pull(work.number).setdefault(session_id, self._link(work, mentions))
+            self._add(repo.links_of_pull(work.number), work, mentions)
         for sha in work.commits & repo.commits.keys():
-            if its_own := [each for each in mentions if self._covers(each, work, sha)]:
-                repo.commit_links[sha].setdefault(session_id, self._link(work, its_own))
+            links = repo.commit_links.get(sha, {})
+            authors = [name for name, link in links.items() if link.role == AUTHOR]
+            if session_id not in authors:
+                if its_own := [each for each in mentions if self._covers(each, work, sha)]:
+                    self._add(repo.commit_links[sha], work, its_own)
+            elif len(authors) > 1:  # its fix was amended or squashed into what it reviewed
+                self._add(links, work, mentions)
         if session_id not in repo.placements:
             is_named = any(each.target.number for each in mentions)
             self._finder.place(session_id, repo, REMOTE if is_named else NEIGHBOUR)
+
+    def _add(self, links: dict[str, Link], work: Work, mentions: list[Mention]) -> None:
+        session_id = self._session.session_id
+        link = links.setdefault(session_id, self._link(work, mentions))
+        if link.role == AUTHOR:
+            links[session_id] = link._replace(review_turn=max(call.turn for call, _ in mentions))
 
     def _covers(self, mention: Mention, work: Work, sha: str) -> bool:
         """Whether a look took in a commit: it named it, or all of the commit was written by then."""

@@ -14,7 +14,6 @@ from hindlog.linking.results.issue_links import link_issues
 from hindlog.linking.results.joined import (
     AUTHOR,
     MERGED,
-    REVIEWER,
     JoinedFacts,
     KnownPull,
     Link,
@@ -122,7 +121,7 @@ class LinkTables:
                     merged_prs=len(merged),
                     my_merged_prs=len(mine),
                     with_session=len(mine) - len(rest),
-                    reviewed=sum(_has(repo.pull_links.get(p.number), REVIEWER) for p in mine),
+                    reviewed=sum(_is_reviewed(repo.pull_links.get(p.number, {})) for p in mine),
                     predate_archive=sum((pull.merged_at or oldest) < oldest for pull in rest),
                 )
             )
@@ -197,7 +196,7 @@ class LinkTables:
             known_turns = list(filter(None, turns.values())) or list(filter(None, link.turns))
             span = (min(known_turns, default=None), max(known_turns, default=None))
             claim = (link.role, link.confidence, link.evidence)
-            basis = (link.method, link.lines_matched, link.lines_total)
+            basis = (link.method, link.lines_matched, link.lines_total, link.review_turn)
             yield table, (session_id, repo, sha or number, *claim, *span, *basis)
             for anchor, turn in turns.items():
                 call = (turn, *anchor, link.calls[anchor])
@@ -206,6 +205,10 @@ class LinkTables:
 
 def _has(links: Mapping[str, Link] | None, role: str) -> bool:
     return any(link.role == role for link in (links or {}).values())
+
+
+def _is_reviewed(links: Mapping[str, Link]) -> bool:
+    return any(link.has_reviewed for link in links.values())
 
 
 def _is_strong(link: Link) -> bool:

@@ -81,6 +81,11 @@ def asks_for_review(prompt: str) -> bool:
     return bool(is_role or any(_requests(text))) and not _FIXES.search(text)
 
 
+def opens_with_review(prompt: str) -> bool:
+    """True of "Relis et corrige", and not of "Add the rates, then have it reviewed"."""
+    return prompt.lower().startswith(_STEMS)
+
+
 def asks_only_to_explain(prompt: str) -> bool:
     """True of "Explique-moi la PR 12", and not of "Explain what is wrong with PR 12"."""
     text = prompt.lstrip()[:1000]

@@ -34,6 +34,7 @@ _LINK = columns(
     ("method", TEXT, "commit_call, lines, files, pr_create, pr_link, review or given"),
     ("lines_matched", INT, "How many of lines_total the session wrote"),
     ("lines_total", INT, "The lines added, but for blank and trivial ones"),
+    ("review_turn", INT, "For an author that also reviewed what others wrote: in which turn, last"),
 )
 
 REPOSITORIES = Table(

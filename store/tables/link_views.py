@@ -102,7 +102,11 @@ PR_COSTS = View(
         ("build_sessions", INT, "How many sessions are its authors"),
         ("build_tokens", INT, "The tokens that planned it, built it and saw it through"),
         ("build_cost_usd", REAL, "What those cost"),
-        ("review_sessions", INT, "How many sessions reviewed it"),
+        (
+            "review_sessions",
+            INT,
+            "How many sessions reviewed it. One whose fix was kept is in both",
+        ),
         ("review_tokens", INT, "The tokens that reviewed it"),
         ("review_cost_usd", REAL, "What those cost"),
         _TOKENS,
@@ -115,7 +119,7 @@ PR_COSTS = View(
     c.tokens, c.cost_usd, c.unpriced_tokens
 FROM pull_requests p LEFT JOIN (
     SELECT repo, number, count(CASE WHEN role = 'author' THEN 1 END) AS build_sessions,
-        count(CASE WHEN role = 'reviewer' THEN 1 END) AS review_sessions
+        count(CASE WHEN role = 'reviewer' THEN 1 ELSE review_turn END) AS review_sessions
     FROM pr_links GROUP BY repo, number
 ) l ON l.repo = p.repo AND l.number = p.number LEFT JOIN (
     SELECT repo, number, CAST(sum(tokens) AS BIGINT) AS tokens, sum(cost_usd) AS cost_usd,

@@ -39,6 +39,15 @@ def _repo_in_commands(session: SessionDigest, mention: Mention) -> str | None:
     return repos.pop() if len(repos) == 1 else None
 
 
+def _sampled_lines(mention: Mention) -> dict[str, set[bytes]]:
+    """By path."""
+    lines: dict[str, set[bytes]] = defaultdict(set)
+    for entry in filter(None, mention.target.sample.split("\n")):
+        path, _, line = entry.rpartition("\t")
+        lines[path].add(line.encode())
+    return lines
+
+
 class WorkFinder:
     def __init__(self, works: Works) -> None:
         self.works, self.joined, self.timelines = works, works.joined, works.timelines
@@ -152,11 +161,7 @@ class WorkFinder:
 
         If someone else wrote more of them, the diff is of a rival attempt that shares some lines.
         """
-        call, target = mention
-        wanted: dict[str, set[bytes]] = defaultdict(set)
-        for entry in filter(None, target.sample.split("\n")):
-            path, _, line = entry.rpartition("\t")
-            wanted[path].add(line.encode())
+        call, wanted = mention.call, _sampled_lines(mention)
         written: dict[Work, set[tuple[str, bytes]]] = defaultdict(set)
         by_caller: dict[str, set[tuple[str, bytes]]] = defaultdict(set)
         builders = set()
@@ -171,6 +176,18 @@ class WorkFinder:
         found = {work for work, lines in written.items() if len(lines) >= enough}
         found = self._own(session, found) if self.repos_of(session.session_id) else found
         return only(work for work in found if work.is_open(call.at))
+
+    def is_by_others(self, mention: Mention, callers: set[str]) -> bool:
+        """Whether some callers wrote less than half of the lines sampled from a diff."""
+        wanted = _sampled_lines(mention)
+        written = {
+            (path, line)
+            for path, lines in wanted.items()
+            for (caller, _), common in self.timelines.writers(path, lines, mention.call.at)
+            if caller in callers
+            for line in common
+        }
+        return len(written) < sum(map(len, wanted.values())) / 2
 
     def of_launch(self, session: SessionDigest, launch: Launch) -> Work | None:
         """What a session had in hand when it started another agent."""

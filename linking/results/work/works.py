@@ -31,6 +31,8 @@ class Work:
     """Of the files that its authors edited for it, without their folders."""
     authors: set[str] = field(default_factory=set)
     reviewers: set[str] = field(default_factory=set)
+    review_turns: set[tuple[str, int]] = field(default_factory=set)
+    """Each author and turn in which that author reviewed what others wrote."""
     began_at: float = 0
     """0 if nothing tells."""
     last_built_at: float = 0

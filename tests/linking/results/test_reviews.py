@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from kit.archives import roles
+from kit.cases import first_is_quick
 from kit.clock import HOUR, clock
 from kit.repository import code
 from kit.session import Session, Tokens
@@ -121,3 +122,63 @@ def test_a_small_simulated_month_meets_the_targets():
     for line in lines:
         found, false, costs = (float(word.rstrip("%")) for word in line.split()[-3:])
         assert found >= 94 and false <= 2 and costs >= 90, line
+
+
+def reviews_and_fixes(tree, diff):
+    fixer = tree.session("Relis et corrige.", branch="tax", tokens=ONE)
+    return fixer.shell("git diff main", diff()).edit("tax.py", "rate=3,", "rate=round(3),")
+
+
+def fixes_when_told(tree, diff):
+    fixer = tree.session("Review this branch.", branch="tax", tokens=ONE)
+    fixer.shell("git diff main", diff()).reply("It does not round.").prompt("Fix it.")
+    return fixer.edit("tax.py", "rate=3,", "rate=round(3),")
+
+
+def fixes_and_is_then_asked(tree, diff):
+    fixer = tree.session("Address the comment.", branch="tax", tokens=ONE)
+    fixer.edit("tax.py", "rate=3,", "rate=round(3),").prompt("Now review the changes.")
+    return fixer.shell("git diff main", diff())
+
+
+def builds_on(tree, diff):
+    other = tree.session("Round the rate, then have Codex review it.", branch="tax", tokens=ONE)
+    return other.shell("git diff main", diff()).edit("tax.py", "rate=3,", "rate=round(3),")
+
+
+def reviews_its_own_part(tree, diff):
+    other = tree.session("Add the rates.", branch="tax", tokens=ONE)
+    other.write("rates.py", code("rates")).prompt("Review the changes.")
+    tree.git("add", "rates.py")
+    return other.shell("git diff --cached", tree.git("diff", "--cached") + "\n")
+
+
+@pytest.mark.parametrize(
+    "case",
+    first_is_quick(
+        [
+            (reviews_and_fixes, 1),
+            (fixes_when_told, 1),
+            (fixes_and_is_then_asked, 2),
+            (builds_on, None),
+            (reviews_its_own_part, None),
+        ]
+    ),
+)
+def test_a_reviewer_whose_fix_is_kept_has_still_reviewed(shop, sync, hindlog, case):
+    work, review_turn = case
+    builder, tree = branch_of(shop, "tax")
+    builder.prompt("Review the changes.").shell("git diff main", tree.git("diff", "main") + "\n")
+    second = work(tree, lambda: tree.git("diff", "main") + "\n")
+    second.commit("Round the rate")
+    squash(shop, tree, "tax", 1)
+    sync(shop.path)
+    assert set(hindlog.rows("SELECT session_id, role, review_turn FROM pr_links")) == {
+        (builder.id, "author", None),
+        (second.id, "author", review_turn),
+    }
+    reviewing = hindlog.rows("SELECT turn FROM turn_costs WHERE role = 'reviewer'")
+    assert reviewing == ([(review_turn,)] if review_turn else [])
+    [pull] = hindlog("prs", "--json").json()["pull_requests"]
+    gates = hindlog("review", "1", "--no-save", "--repo", shop.path, "--json").json()["gates"]
+    assert pull["reviewed"] == (gates["reviewed"]["state"] == "pass") == bool(review_turn)
