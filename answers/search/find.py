@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hindlog.answers.filters import Filters
-from hindlog.answers.search.hits import CONVERSATION, Hit, check_patterns, find_hits
+from hindlog.answers.search.hits import CONVERSATION, Hit, Hits, check_patterns, find_hits
 from hindlog.answers.search.patterns import compile_query, has_quoted_words
 from hindlog.answers.search.ranking import KINDS
 from hindlog.answers.search.scoring import Ranked, Ranking
@@ -43,33 +43,49 @@ def search(
     filters: Filters | None = None,
     limit: int = 20,
     redactor: "Redactor | None" = None,
+    one_list: bool = False,
 ) -> Results:
-    """The best hits and the best sessions. With a redactor, nothing is found by a secret."""
+    """The best hits and the best sessions. With a redactor, nothing is found by a secret.
+
+    A screen shows `one_list`: the hits if the search is exact, else the sessions. The other list
+    may then be left empty, which saves its work.
+    """
     for kind in kinds or [""]:
         if kind not in KINDS:
             raise UsageError(f"{kind!r} is not a kind of text. Choose from {', '.join(KINDS)}.")
     patterns = compile_query(text, phrase=phrase, regex=regex, case_sensitive=case_sensitive)
     filters = filters or Filters()
+    exact = phrase or regex or case_sensitive or has_quoted_words(text)
     with Tables(archive) as tables:
-        check_patterns(tables, text, patterns)
-        index = SessionIndex(tables)
-        index.require_any()
-        where = f"{filters.condition()} AND {filters.period()}"
-        if session is not None:
-            name = literal(index.resolve(session))
-            where += f" AND (root_session_id = {name} OR session_id = {name})"
-        hits, more = find_hits(tables, index, patterns, kinds, where, limit, redactor)
-
-        exact = phrase or regex or case_sensitive or has_quoted_words(text)
-        if set(kinds) != set(CONVERSATION) or session is not None:
-            # Words that are not all in one text still find something, unless kinds were left out.
-            exact = exact or bool(hits) or not set(kinds) >= set(CONVERSATION)
         finder = SessionSearch(archive, tables, redactor)
-        ranking = Ranking([], [])
-        if not exact:
+
+        def scan() -> Hits:
+            check_patterns(tables, text, patterns)
+            index = SessionIndex(tables)
+            index.require_any()
+            where = f"{filters.condition()} AND {filters.period()}"
+            if session is not None:
+                name = literal(index.resolve(session))
+                where += f" AND (root_session_id = {name} OR session_id = {name})"
+            return find_hits(tables, index, patterns, kinds, where, limit, redactor)
+
+        def rank() -> Ranking:
             names = [] if session is None else [session]
             among = set(chosen_roots(tables, names, filters)) if filters or names else None
-            ranking = finder.rank(text, among, limit)
+            return finder.rank(text, among, limit)
+
+        if exact or session is not None or set(kinds) != set(CONVERSATION):
+            hits, more = scan()
+            # Words that are not all in one text still find something, unless kinds were left out.
+            exact = exact or bool(hits) or not set(kinds) >= set(CONVERSATION)
+            if exact and one_list:
+                return Results(hits, more, [], False, exact)
+            ranking = Ranking([], []) if exact else rank()
+        else:
+            ranking = rank()
+            # The hits of a single word only add sessions at the end, as `_merged` explains.
+            is_settled = _is_one_word(text) and len(ranking.sessions) > limit
+            hits, more = Hits([], False) if one_list and is_settled else scan()
         ranked, shown_hits = _merged(ranking.sessions, hits, text)
         sessions = finder.describe(ranked[:limit], ranking.terms, shown_hits)
     return Results(hits, more, sessions, len(ranked) > limit or (exact and more), exact)
@@ -100,7 +116,7 @@ def _merged(ranked: list[Ranked], hits: list[Hit], text: str) -> tuple[list[Rank
 
     def is_verbatim(hit: Hit) -> bool:
         matches = (hit.snippet[start:end].casefold() for start, end in hit.highlights)
-        return not typed.isalnum() and typed in matches
+        return not _is_one_word(text) and typed in matches
 
     known = {each.session_id for each in ranked}
     shown = [hit for hit in hits if is_verbatim(hit) or hit.root_session_id not in known]
@@ -110,3 +126,7 @@ def _merged(ranked: list[Ranked], hits: list[Hit], text: str) -> tuple[list[Rank
         first = {hit.root_session_id for hit in hits if is_verbatim(hit)}
         merged.sort(key=lambda each: each.session_id not in first)
     return merged, shown
+
+
+def _is_one_word(text: str) -> bool:
+    return text.strip().casefold().isalnum()

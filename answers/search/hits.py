@@ -15,6 +15,7 @@ from hindlog.answers.search.snippets import END, START, snippet_of, unmarked
 from hindlog.answers.sessions import SessionIndex, title_of
 from hindlog.base.errors import QueryError, UsageError
 from hindlog.store.tables.query import Tables
+from hindlog.store.tables.schema import TOOL_CALLS
 from hindlog.store.tables.sql import literal, one_of
 
 if TYPE_CHECKING:
@@ -192,9 +193,10 @@ def _step_numbers(tables: Tables, calls: list[Row]) -> dict[tuple[str, int, str]
     """By `session_id`, `seq` and `call_id`."""
     if not calls:
         return {}
-    steps = numbered_steps(one_of("root_session_id", (call["root_session_id"] for call in calls)))
+    roots = {call["root_session_id"] for call in calls}
+    steps = numbered_steps(one_of("root_session_id", roots))
     wanted = one_of("call_id", (call["call_id"] for call in calls))
-    rows = tables.rows(f"FROM ({steps}) WHERE {wanted}")
+    rows = tables.family_rows(TOOL_CALLS, roots, f"FROM ({steps}) WHERE {wanted}")
     return {(session_id, seq, call_id): number for session_id, seq, number, call_id in rows}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from hindlog.answers.search.patterns import Patterns
 from hindlog.store.tables.query import Tables
-from hindlog.store.tables.sql import literal, one_of
+from hindlog.store.tables.sql import literal
 
 # Where text can be, and how much a hit there counts. The last two are of tool calls.
 KINDS = {
@@ -90,7 +90,8 @@ def best_rows(
     if said := [kind for kind in kinds if kind not in ("input", "output")]:
         weight = f"CASE kind {' '.join(f'WHEN {literal(k)} THEN {KINDS[k]}' for k in said)} END"
         fields = "kind, NULL AS tool, NULL AS call_id, NULL AS input"
-        add("messages", "text", weight=weight, fields=fields, test=one_of("kind", said))
+        # DuckDB tests this while it reads, but IN only once it has decoded every row's text.
+        add("messages", "text", weight=weight, fields=fields, test=f"{weight} IS NOT NULL")
     if "output" in kinds and can_win(KINDS["output"] + _MOST_FOR_HAPPENING):
         fields = "'output' AS kind, tool, call_id, NULL AS input"
         add("tool_calls", "output", weight=f"{KINDS['output']} + {_HAPPENED}", fields=fields)

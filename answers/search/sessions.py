@@ -20,6 +20,7 @@ from hindlog.store.search.index import with_index
 from hindlog.store.search.layout import KINDS, SCHEMA
 from hindlog.store.search.words import WORD, forms_of
 from hindlog.store.tables.query import Tables
+from hindlog.store.tables.schema import MESSAGES
 from hindlog.store.tables.sql import literal, of_sessions, one_of
 
 if TYPE_CHECKING:
@@ -131,9 +132,11 @@ class SessionSearch:
         while True:
             proposed = with_index(self._archive, lambda db: rank(db, words, among))  # noqa: B023
             roots = [each.session_id for each in proposed.sessions[: 2 * limit]]
-            messages = self._tables.dicts(
+            messages = self._tables.family_dicts(
+                MESSAGES,
+                roots,
                 f"""SELECT {_MESSAGE} FROM messages
-                WHERE {of_sessions("root_session_id", roots)} AND {_SAID}"""
+                WHERE {of_sessions("root_session_id", roots)} AND {_SAID}""",
             )
             names = self._names(roots)
             learn_sessions(redactor, self._tables, roots)
@@ -155,12 +158,14 @@ class SessionSearch:
         if turns:
             # One `contains` is tested before the text is decompressed; see `of_sessions`.
             wanted = literal("".join(f" {root}:{turn} " for root, turn in turns.items()))
-            rows += self._tables.dicts(
+            rows += self._tables.family_dicts(
+                MESSAGES,
+                turns,
                 f"""SELECT {_MESSAGE} FROM messages
                 WHERE {of_sessions("root_session_id", turns)} AND {_SAID}
                     AND {one_of("root_turn", turns.values())}
                     AND contains({wanted}, ' ' || root_session_id || ':' || root_turn || ' ')
-                ORDER BY session_id, seq"""
+                ORDER BY session_id, seq""",
             )
         texts = defaultdict(list)
         for row in rows:

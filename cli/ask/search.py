@@ -102,6 +102,7 @@ def command(
         filters=filters,
         limit=limit,
         redactor=redactor_if(bool(redact)),
+        one_list=not as_json,
     )
     if as_json:
         print_json(results)

@@ -8,7 +8,7 @@ from kit.files import holders_of
 from kit.scenes import squashed_pull
 from kit.session import Session
 
-from hindlog.answers.search.find import find_sessions_by_words
+from hindlog.answers.search.find import find_sessions_by_words, search
 from hindlog.store import cache
 from hindlog.store.archive import Archive
 
@@ -155,3 +155,26 @@ def test_a_right_guess_at_a_secret_gives_what_a_wrong_one_does(hindlog, home):
         for guess in ("xq7vtz93klmw2", "xq7vtz93klmw3")
     )
     assert right == wrong and len(right["sessions"]) == 2
+
+
+def test_a_screen_spares_the_list_that_it_does_not_show(hindlog, home):
+    for text in ("Retry it.", "Retry and retry.", "It retries.", "Turn on autoretry."):
+        Session(home).title(text).prompt(text)
+    hindlog("archive")
+
+    def both_ways(text, **options):
+        archive = Archive(hindlog.archive)
+        return search(archive, text, **options), search(archive, text, **options, one_list=True)
+
+    whole, shown = both_ways("retry", limit=2)
+    assert whole.hits and not shown.hits
+    assert (shown.sessions, shown.more_sessions) == (whole.sessions, True)
+
+    # With room for it, or with words that may stand together, the scan still has a say.
+    for text, limit in (("retry", 3), ("retry", 4), ("retry it", 2)):
+        whole, shown = both_ways(text, limit=limit)
+        assert shown == whole and shown.more_sessions == (limit < 4)
+
+    whole, shown = both_ways("retry", phrase=True)
+    assert whole.sessions and not shown.sessions
+    assert shown.hits == whole.hits
