@@ -6,7 +6,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from datetime import date, timedelta
@@ -76,6 +76,20 @@ def grow(homes: Sequence[Path], out: Path, size_bytes: float) -> None:
         for home in homes:
             files = [path for path in agent_files(home) if not path.name.endswith(("-wal", "-shm"))]
             list(pool.map(partial(_copy_file, home, out, copies), files))
+
+
+def made(path: Path, make: Callable[[Path], None]) -> Path:
+    """A folder that `make` fills, unless an earlier run has left it there."""
+    if not path.exists():
+        shutil.rmtree(unfinished := path.with_name("unfinished"), ignore_errors=True)
+        make(unfinished)
+        unfinished.rename(path)
+    return path
+
+
+def grown(home: Path, work: Path, size_bytes: float) -> Path:
+    make = partial(grow, [home], size_bytes=size_bytes)
+    return made(work / f"grown-{size_bytes / 1e9:g}GB", make)
 
 
 def many_small(home: Path, out: Path, sessions: int, size_bytes: int = 20_000) -> None:

@@ -48,18 +48,18 @@ class Home:
         program = Path(sys.executable).with_name("hindlog")
         return self.run([program, "--archive", self.archive, *args], watch_memory=watch_memory)
 
-    def run(self, argv: Sequence[object], *, watch_memory: bool = False) -> Cost:
-        """On Linux every command, ours too, runs with no network."""
-        command = [*(["unshare", "-rn"] if sys.platform == "linux" else []), *map(str, argv)]
+    def isolated(self, argv: Sequence[object]) -> list[str]:
+        """The command in this home. On Linux every command, ours too, runs with no network."""
         env = {"HOME": str(self.path), "PATH": os.environ["PATH"], **_PEER_SETTINGS}
+        offline = ["unshare", "-rn"] if sys.platform == "linux" else []
+        return [*offline, "env", "-i", *map("=".join, env.items()), *map(str, argv)]
+
+    def run(self, argv: Sequence[object], *, watch_memory: bool = False) -> Cost:
+        command = self.isolated(argv)
         with (self.path / "output").open("w+b") as output:
             started = time.perf_counter()
-            process = subprocess.Popen(
-                command, env=env, cwd=self.path, stdout=output, stderr=output
-            )
-            peaks: list[int] = [0]
-            if watch_memory:
-                threading.Thread(target=_watch, args=(process, peaks), daemon=True).start()
+            process = subprocess.Popen(command, cwd=self.path, stdout=output, stderr=output)
+            peaks = watch(process) if watch_memory else [0]
             _, status, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - started
             process.returncode = os.waitstatus_to_exitcode(status)
@@ -71,16 +71,24 @@ class Home:
         return Cost(wall, usage.ru_utime + usage.ru_stime, max(peaks))
 
 
-def _watch(process: "subprocess.Popen[bytes]", peaks: list[int]) -> None:
-    while process.returncode is None:
-        with suppress(OSError):
-            peaks.append(_resident_bytes(process.pid))
-        time.sleep(0.02)
+def watch(process: "subprocess.Popen[bytes]") -> list[int]:
+    """A list that fills, until the process has ended, with the memory of all its processes."""
+    samples = [0]
+
+    def sample() -> None:
+        while process.returncode is None:
+            with suppress(OSError):
+                samples.append(_resident_bytes(process.pid))
+            time.sleep(0.02)
+
+    threading.Thread(target=sample, daemon=True).start()
+    return samples
 
 
 def _resident_bytes(pid: int) -> int:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    children = [child for thread in threads for child in (thread / "children").read_text().split()]
     return pages * os.sysconf("SC_PAGE_SIZE") + sum(_resident_bytes(int(c)) for c in children)
 
 

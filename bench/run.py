@@ -12,7 +12,7 @@ import statistics
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -45,18 +45,6 @@ class Bench:
 
     def home(self, name: str, corpus: Path) -> Home:
         return Home(self.work / "homes" / name, corpus)
-
-    def made(self, name: str, make: Callable[[Path], None]) -> Path:
-        path = self.work / name
-        if not path.exists():
-            shutil.rmtree(unfinished := self.work / "unfinished", ignore_errors=True)
-            make(unfinished)
-            unfinished.rename(path)
-        return path
-
-    def grown(self, size_bytes: float) -> Path:
-        make = partial(grow.grow, [self.source], size_bytes=size_bytes)
-        return self.made(f"grown-{size_bytes / 1e9:g}GB", make)
 
     @staticmethod
     def first_run(home: Home, *, watch_memory: bool = False) -> Cost:
@@ -162,7 +150,7 @@ class Bench:
         return home, first
 
     def large(self, size_bytes: float = 4.7e9, runs: int | None = None) -> None:
-        corpus = self.grown(size_bytes)
+        corpus = grow.grown(self.source, self.work, size_bytes)
         home, first = self.scaled(corpus, runs or min(self.runs, 3))
         if self.repo.is_dir():
             show("First `link`", home.hindlog("link", "--offline", "--repo", self.repo).wall, "s")
@@ -186,14 +174,14 @@ class Bench:
     def small(self) -> None:
         for sessions in (2_000, 20_000):
             make = partial(grow.many_small, self.source, sessions=sessions)
-            corpus = self.made(f"{sessions}-sessions", make)
+            corpus = grow.made(self.work / f"{sessions}-sessions", make)
             home, _ = self.scaled(corpus, min(self.runs, 3))
         self.queries(home, corpus)
 
     def agents(self) -> None:
         for other in self.others:
             make = partial(grow.grow, [other], size_bytes=350 * MB)
-            self.scaled(self.made(f"grown-{other.name}", make), min(self.runs, 3))
+            self.scaled(grow.made(self.work / f"grown-{other.name}", make), min(self.runs, 3))
 
     def one_turn(self, home: Home, corpus: Path, first: Cost) -> None:
         runs = self.runs * 4
@@ -273,7 +261,7 @@ class Bench:
             self.beside(f"`search` in everything, {what}", home, ["search", "--all", word], rg)
 
     def year(self) -> None:
-        corpus = self.grown(4.7e9)
+        corpus = grow.grown(self.source, self.work, 4.7e9)
         heading("365 nightly runs over 4.7 GB")
         at_once, nightly = self.home("scaled", corpus), self.home("year", self.work / "nothing")
         at_once.hindlog("archive")
