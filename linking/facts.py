@@ -85,6 +85,7 @@ _SHAPES: dict[str, tuple[_Fields, _Fields]] = {
 }
 _NAMING = (RENAME, RELEASE)
 _TYPE_FIRST = re.compile(rb'\{"type":"(\w+)",')
+_NUMBER_EARLY = re.compile(rb'\{(?:"\w+":"[^"\\]*",)*"number":(\d{1,18}),')
 _KEYS = {kind: tuple(about) for kind, (about, _) in _SHAPES.items()}
 _STAMP = {"host": _TEXT, "at_ns": _INT}
 _CHECKS = {
@@ -180,6 +181,14 @@ def _parsed(line: bytes) -> Record:
     return record if isinstance(record, dict) else {}
 
 
+def _number_of(line: bytes) -> int | None:
+    """hindlog writes it before any list or long text, so that its own lines need no parsing here."""
+    if found := _NUMBER_EARLY.match(line):
+        return int(found[1])
+    number = _parsed(line).get("number")
+    return number if type(number) is int else None
+
+
 def _by_type(text: bytes) -> dict[str, list[bytes]]:
     """A segment's lines. hindlog writes the type first, so that its own need no parsing here."""
     found = defaultdict(list)
@@ -205,6 +214,7 @@ class Facts:
         self._log = archive.facts
         self._segments: dict[str, dict[str, list[bytes]]] = {}
         """For each segment, its lines by their type. Repositories have the names that they had."""
+        self._by_number: dict[str, dict[int, list[bytes]]] = {}
         self._unsaved: list[Record] = []
         self._known: dict[str, dict[Key, Record]] = {}
         """For each type that was asked for, the latest record of each thing."""
@@ -219,6 +229,21 @@ class Facts:
     def lines(self, kind: str) -> list[tuple[str, list[bytes]]]:
         """The saved facts of a type, unparsed, each list with the name of its segment."""
         return [(name, lines[kind]) for name, lines in self._segments.items() if kind in lines]
+
+    def lines_by_number(self, kind: str) -> dict[int, list[bytes]]:
+        """The saved facts of a type that is about PRs or issues, unparsed."""
+        if kind not in self._by_number:
+            found = self._by_number[kind] = {}
+            for _, lines in self.lines(kind):
+                for line in lines:
+                    if (number := _number_of(line)) is not None:
+                        found.setdefault(number, []).append(line)
+        return self._by_number[kind]
+
+    def numbered(self, kind: str, numbers: Iterable[int]) -> list[Record]:
+        """Each machine's last saved record of the things with these numbers, or its retraction."""
+        lines = [line for number in numbers for line in self.lines_by_number(kind).get(number, ())]
+        return list(self.latest(filter(None, (read_line(line, kind) for line in lines))).values())
 
     def repo_of(self, record: Record) -> str:
         """The present name of a saved record's repository."""
@@ -299,6 +324,7 @@ class Facts:
     def _read_segments(self) -> None:
         """Those that are new. A damaged one counts as absent."""
         before, self._segments, self.damage = self._segments, {}, []
+        self._by_number = {}
         for segment in self._log.segments():
             path = self._log.folder / segment
             try:

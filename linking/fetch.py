@@ -84,6 +84,6 @@ def _record_answer(
     from hindlog.linking.forge.record import record_fetched
 
     facts = Facts(archive)
-    record_fetched(facts, repo, fetched)
+    record_fetched(archive, facts, repo, fetched)
     progress.update(state=fetched.state, answer=digest)
     return facts.save()

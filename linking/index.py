@@ -10,21 +10,26 @@
 - `dictionary` is for the lines of edits and patches: see `packed_lines`.
 - `commit_facts` tells where in the `fact_segments` the facts about each commit are.
 - `commit_slices` names the files of the table `commits`.
+- `forge_slices` has what linking needs of each slice of the forge's facts.
 
 In a query, a `+` before a column keeps SQLite from choosing its index.
 """
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import TypeVar
 
 import zstandard
 
+from hindlog.base.workers import rare_collection
 from hindlog.linking.packed_lines import shrink
 from hindlog.linking.state import MATCHER_VERSION
 from hindlog.store import cache
 from hindlog.store.archive import Archive
+
+T = TypeVar("T")
 
 _FILE = "links.sqlite"
 _SMALL_BYTES = 1 << 20
@@ -67,6 +72,7 @@ CREATE TABLE commit_facts (
 CREATE INDEX commit_facts_by_time ON commit_facts (authored_at);
 CREATE INDEX outside_history ON commit_facts (repo) WHERE NOT in_history;
 CREATE TABLE commit_slices (from_at INTEGER PRIMARY KEY, file);
+CREATE TABLE forge_slices (fingerprint TEXT PRIMARY KEY, summary);
 CREATE TABLE changes (
     path TEXT, commit_id INT, old_path, patch INT, PRIMARY KEY (path, commit_id)
 ) WITHOUT ROWID;
@@ -94,6 +100,16 @@ def opened(archive: Archive) -> Iterator[sqlite3.Connection]:
                     shrink(db)
                 db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
                 db.execute("VACUUM")
+
+
+def with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
+    """If the cache proves corrupt, do the work again with a new one."""
+
+    def attempt() -> T:
+        with opened(archive) as db, rare_collection():
+            return work(db)
+
+    return cache.retry_if_corrupt(attempt, lambda: discard(archive))
 
 
 def _size_bytes(db: sqlite3.Connection) -> int:

@@ -73,6 +73,11 @@ class RecordedCommits:
         records = self._records(f"sha IN {EACH} AND repo = ?", listed(shas), repo)
         return {record["sha"]: record for record in records if record["host"] == self._facts.host}
 
+    def known(self, repo: str, shas: Iterable[str]) -> set[str]:
+        """Those of these commits of which some machine has a fact."""
+        records = self._records(f"sha IN {EACH} AND repo = ?", listed(shas), repo)
+        return {record["sha"] for record in records if not record.get("gone")}
+
     def outside_history(self, repo: str) -> dict[str, Commit]:
         """The commits that are gone from the clones, or that only a forge or another machine has."""
         self._db.execute(_FIND_IN_HISTORY)

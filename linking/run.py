@@ -8,12 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from hindlog.base import workers
 from hindlog.base.config import ExcludedProjects
 from hindlog.base.progress import Progress
-from hindlog.base.workers import rare_collection
 from hindlog.linking import index
 from hindlog.linking.facts import COMMIT, Facts
 from hindlog.linking.git.read import Git, GitError, Location, location_at
@@ -32,13 +31,10 @@ from hindlog.linking.state import MAKER, LinkReport, LinkState, clone_stamp, tab
 from hindlog.linking.times import (
     DAY_SECONDS,
 )
-from hindlog.store import cache
 from hindlog.store.archive import Archive
 from hindlog.store.indexes import with_catalog
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.tables import manifest
-
-T = TypeVar("T")
 
 _PARTS_PER_PROCESS = 5
 _NO_SESSION_YET = 1 << 40
@@ -58,16 +54,6 @@ _LoadSessions = Callable[[bool], dict[str, SessionDigest]]
 
 _Parents = dict[str, WorkingTree]
 """For directories that are gone, the working tree that held them."""
-
-
-def _with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
-    """If the cache proves corrupt, do the work again with a new one."""
-
-    def attempt() -> T:
-        with index.opened(archive) as db, rare_collection():
-            return work(db)
-
-    return cache.retry_if_corrupt(attempt, lambda: index.discard(archive))
 
 
 def _sessions(
@@ -94,7 +80,7 @@ def remake_tables(archive: Archive, progress: Progress) -> None:
         tables = LinkTables(db, facts, RecordedCommits(db, facts), sessions, forgotten)
         tables.publish(archive, MAKER, tables_token(archive))
 
-    _with_index(archive, work)
+    index.with_index(archive, work)
 
 
 def run(
@@ -119,7 +105,7 @@ def run(
                 return last
         return _Run(archive, db, last, report, progress).run(given, since, load)
 
-    return _with_index(archive, work)
+    return index.with_index(archive, work)
 
 
 def _basis(archive: Archive, db: sqlite3.Connection, sessions: dict[str, SessionDigest]) -> str:

@@ -59,7 +59,7 @@ def refresh_pull(
         is_whole = reader.take_pull(client, reply, *path) if path else False
         if not is_whole and (reader.pulls or reply.failed_within(["repository"])):
             cause = "it cannot give all of the PR."
-        record_pulls(facts, repo, reader.pulls.values(), reader.issues.values())
+        record_pulls(archive, facts, repo, reader.pulls.values(), reader.issues.values())
         facts.save()
     except ForgeError as error:
         cause = str(error)

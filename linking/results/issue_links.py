@@ -1,7 +1,7 @@
 """Which issue each PR and each session began as. Only closing references can need a forge."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from hindlog.linking import issues
@@ -10,6 +10,7 @@ from hindlog.linking.issues import BRANCH, CLOSES, PROMPT, IssueRef
 from hindlog.linking.results.joined import AUTHOR, Anchor, JoinedFacts, Link, RepoFacts
 from hindlog.linking.sessions.activity import IssueMention, SessionDigest
 from hindlog.linking.times import NEVER
+from hindlog.store.segments import Record
 
 TurnOf = Callable[[Anchor], int | None]
 
@@ -34,6 +35,20 @@ class IssueLink(NamedTuple):
     evidence: str
 
 
+class Closing(NamedTuple):
+    """A PR says that it closes an issue."""
+
+    repo: str
+    number: int
+    issue_repo: str | None
+    issue: int
+
+    @classmethod
+    def of(cls, record: Record) -> list["Closing"]:
+        pull = record["repo"], record["number"]
+        return [cls(*pull, each["repo"], each["number"]) for each in record.get("closes", ())]
+
+
 class _Tie(NamedTuple):
     ref: IssueRef
     method: str
@@ -41,19 +56,19 @@ class _Tie(NamedTuple):
     turn: int | None = None
 
 
-def link_issues(joined: JoinedFacts, turn_of: TurnOf) -> list[IssueLink]:
+def link_issues(
+    joined: JoinedFacts, on_forge: Iterable[Closing], turn_of: TurnOf
+) -> list[IssueLink]:
     """One link for each issue and PR or session, by its surest evidence.
 
     `turn_of` gives the turn of each call that a link rests on.
     """
     of_pulls: dict[tuple[str, int], list[_Tie]] = defaultdict(list)
     of_sessions: dict[tuple[str, str], list[_Tie]] = defaultdict(list)
-    for kind in ("pull_details", "pull"):
-        for record in joined.facts.all(kind):
-            of_pulls[record["repo"], record["number"]] += (
-                _Tie(IssueRef(each["repo"], each["number"]), CLOSES, "the PR closes it")
-                for each in record.get("closes", ())
-            )
+    in_git = [each for record in joined.facts.all("pull") for each in Closing.of(record)]
+    for each in (*on_forge, *in_git):
+        tie = _Tie(IssueRef(each.issue_repo, each.issue), CLOSES, "the PR closes it")
+        of_pulls[each.repo, each.number].append(tie)
     for repo in joined.repos.values():
         for pull in repo.pulls.values():
             of_pulls[repo.name, pull.number] += _by_branch(pull.head_ref)

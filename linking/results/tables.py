@@ -61,8 +61,8 @@ class LinkTables:
         launched = launchers(finder)
         link_reviewers(finder, launched)
         pin_support(finder, launched)
-        self._forge = ForgeRows(facts)
-        self._issue_links = link_issues(joined, timelines.turn_of)
+        self._forge = ForgeRows(db, facts)
+        self._issue_links = link_issues(joined, self._forge.closings, timelines.turn_of)
         self._repos = [joined.repos[name] for name in sorted(joined.repos)]
         self._identities = self._learn_identities()
 
@@ -73,6 +73,7 @@ class LinkTables:
         files = {}
         if self._facts_are_damaged:
             rows["commits"] += commit_rows(self._recorded, -NEVER, NEVER)
+            rows |= self._forge.rows(self._issue_links)
             allocated = {row[:2] for row in rows["turn_allocations"]}  # by session and turn
             for each in schema.LINK_TABLES:
                 kept = self._rows_to_keep(archive, each, rows[each.name])
@@ -81,6 +82,7 @@ class LinkTables:
                 rows[each.name] += kept
         else:
             files["commits"] = write_slices(archive, self._db, self._recorded)
+            files |= self._forge.write(archive, self._issue_links)
         for each in schema.LINK_TABLES:
             if each.name not in files:
                 files[each.name] = [parquet.write_whole(archive, each, rows[each.name])]
@@ -170,7 +172,7 @@ class LinkTables:
             ):
                 yield "near_misses", (session_id, name, sha, record["evidence"])
         yield from allocate(self._finder)
-        yield from self._forge.rows(self._issue_links)
+        yield from (("issue_links", tuple(link)) for link in self._issue_links)
 
     def _pull_rows(self, repo: RepoFacts) -> Iterator[tuple[str, Row]]:
         for number, p in sorted(repo.pulls.items()):

@@ -1,9 +1,12 @@
 """Reviews, checks and issues, and PRs that the forge cannot give."""
 
+import shutil
+
 import pytest
 from kit.forge import EPOCH, failing, review, thread
 from kit.repository import REPO, Repository, code
 
+from hindlog.linking import facts
 from hindlog.linking.facts import Facts, current
 from hindlog.linking.forge.download import fetch_pulls
 from hindlog.linking.forge.refresh import refresh_pull
@@ -43,6 +46,35 @@ def test_an_open_pull_fills_the_tables(shop, forge, hindlog):
     assert hindlog.rows("SELECT issue, method FROM issue_links WHERE number = 12") == [
         (11, "closes")
     ]
+
+
+def test_only_the_facts_near_what_changed_are_parsed_again(shop, forge, hindlog, monkeypatch):
+    def tables():
+        names = ("pr_details", "pr_comments", "pr_checks", "issues", "issue_links")
+        return [hindlog.rows(f"FROM {name} ORDER BY ALL") for name in names]
+
+    shop.session("Do issue 7.").write("tax.py", code("tax"))
+    for number in (12, 1012):
+        forge.add_issue(number - 1, LATER)
+        commits = [(f"{number:040}", EPOCH, "Add tax")]
+        forge.add(number, LATER, commits, closes=[number - 1], checks={"tests": "SUCCESS"})
+    hindlog("sync")
+    forge.add(1012, LATER + 60, **OPEN | {"state": "MERGED"}, closes=[1011], comments=["New"])
+    parsed, read_line = [], facts.read_line
+    monkeypatch.setattr(facts, "read_line", lambda *a: parsed.append(read_line(*a)) or parsed[-1])
+    refresh(hindlog, number=1012)
+    assert {record.get("number") for record in parsed} == {None, 1011, 1012}
+    assert "commit" not in {record["type"] for record in parsed}
+    hindlog("link", "--offline")
+    texts = [record for record in parsed if record["type"] in ("pull_details", "checks", "issue")]
+    assert {record["number"] for record in texts} == {1011, 1012}
+    updated = tables()
+    assert hindlog.rows("SELECT number, body FROM pr_comments") == [(1012, "New")]
+    assert hindlog.column("SELECT issue FROM issue_links ORDER BY 1") == [7, 11, 1011]
+    shutil.rmtree(Archive(hindlog.archive).cache)
+    shutil.rmtree(Archive(hindlog.archive).tables)
+    hindlog("link", "--offline")
+    assert tables() == updated
 
 
 def test_every_list_is_paged(forge):
