@@ -20,7 +20,7 @@ from hindlog.base.request import title_for
 from hindlog.store.tables import schema
 from hindlog.store.tables.claims import FIRST_PROMPT_CHARS
 from hindlog.store.tables.query import Tables
-from hindlog.store.tables.sql import literal
+from hindlog.store.tables.sql import of_sessions
 
 if TYPE_CHECKING:
     from hindlog.answers.redaction import Redactor
@@ -108,12 +108,14 @@ def _sessions_named_in(answer: object) -> list[str]:
 def learn_sessions(redactor: "Redactor", tables: Tables, session_ids: Iterable[str]) -> None:
     """Teach the redactor the secrets in these sessions' families, before a part is quoted."""
     index = SessionIndex(tables)
-    # One family at a time, so that memory does not grow with their number.
-    for root in dict.fromkeys(map(index.root_of, session_ids)):
+    # A part at a time, so that memory does not grow with the number of sessions.
+    for roots in tables.families_by_part(dict.fromkeys(map(index.root_of, session_ids))):
         for table in _LEARNED_TABLES:
-            rows = tables.rows(
+            rows = tables.family_rows(
+                table,
+                roots,
                 f"""SELECT {", ".join(searched_columns(table))} FROM {table.name}
-                WHERE root_session_id = {literal(root)}"""
+                WHERE {of_sessions("root_session_id", roots)}""",
             )
             redactor.learn(dict.fromkeys(value for row in rows for value in row))
 

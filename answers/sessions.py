@@ -8,6 +8,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +17,7 @@ from hindlog.base.errors import NoArchive, UnknownSession, UsageError
 from hindlog.base.request import title_for
 from hindlog.store.archive import Archive
 from hindlog.store.tables.manifest import read_manifest
-from hindlog.store.tables.sql import one_of
+from hindlog.store.tables.sql import literal, one_of
 
 if TYPE_CHECKING:
     from hindlog.store.tables.query import Tables
@@ -251,6 +252,16 @@ def chosen_roots(tables: Tables, names: Sequence[str], filters: Filters) -> list
     rows = tables.rows(
         f"""SELECT root_session_id FROM sessions WHERE {where}
         GROUP BY root_session_id ORDER BY min(started_at), root_session_id"""
+    )
+    return [root for (root,) in rows]
+
+
+def roots_active(tables: Tables, since: datetime, until: datetime | None) -> list[str]:
+    """The top-level sessions that can have an event in a period. Both of its ends count."""
+    started = f"min(started_at) <= {literal(str(until))}" if until else "true"
+    rows = tables.rows(
+        f"""SELECT root_session_id FROM sessions GROUP BY 1
+        HAVING max(ended_at) >= {literal(str(since))} AND {started}"""
     )
     return [root for (root,) in rows]
 

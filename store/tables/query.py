@@ -6,7 +6,8 @@ import re
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -31,6 +32,7 @@ T = TypeVar("T")
 
 _MOST_THREADS = 4  # each holds a decompressed page of each column: about 50 MB in `tool_calls`
 _TRUST_SECONDS = 60  # a server would otherwise read the same files whole for every request
+_SMALL_BYTES = 1 << 20  # on disk. In memory a table takes up to 16 times as much
 _LISTS_TABLES = re.compile(r"\b(show|describe|pragma|information_schema|duckdb_\w+|query_table)\b")
 _SUGGESTED_TABLE = re.compile(r"(Table with name (\w+) does not exist!)\nDid you mean .*")
 
@@ -59,15 +61,27 @@ def _was_sound(path: Path, stamp: object) -> bool:
     return is_sound(path)
 
 
-def _parts_holding(archive: Archive, roots: Collection[str]) -> set[str] | None:
-    """Their file names, by the ledger. None unless it can be read and knows every session."""
-    query = "SELECT part FROM families WHERE family IN (SELECT value FROM json_each(?))"
+def _families_by_part(archive: Archive, roots: Collection[str]) -> dict[str, list[str]] | None:
+    """By the part's file name. None unless the ledger can be read and knows every session."""
+    query = "SELECT part, family FROM families WHERE family IN (SELECT value FROM json_each(?))"
     try:
         with closing(cache.read_only(archive.cache / "ledger.sqlite")) as db:
             rows = db.execute(query, (json.dumps(list(roots)),)).fetchall()
     except sqlite3.Error:
         return None
-    return {f"part-{part}.parquet" for (part,) in rows} if len(rows) == len(set(roots)) else None
+    families = defaultdict(list)
+    for part, root in rows:
+        families[f"part-{part}.parquet"].append(root)
+    return families if len(rows) == len(set(roots)) else None
+
+
+def _words_of(sql: str) -> set[str]:
+    """In lower case, with those of the views that it names: among them is all that it reads."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    for view in reversed(views.VIEWS):
+        if view.name in words:
+            words.update(re.findall(r"\w+", view.sql))
+    return words
 
 
 def _fetch_dicts(cursor: Cursor) -> list[dict[str, Any]]:
@@ -78,9 +92,20 @@ def _fetch_dicts(cursor: Cursor) -> list[dict[str, Any]]:
 class Tables:
     """A DuckDB session in UTC in which every table and view has its name."""
 
-    def __init__(self, archive: Archive, settings: Mapping[str, str] | None = None) -> None:
-        """`settings` are DuckDB's, such as `memory_limit`. No query can change them."""
+    def __init__(
+        self,
+        archive: Archive,
+        settings: Mapping[str, str] | None = None,
+        *,
+        long_lived: bool = False,
+    ) -> None:
+        """`settings` are DuckDB's, such as `memory_limit`. No query can change them.
+
+        If it is `long_lived`, small tables are read into memory, which halves a query's time.
+        """
         self._archive, self._settings = archive.require(), settings or {}
+        self._long_lived = long_lived
+        self._held: dict[str, str] = {}
         self._connect()
 
     def __enter__(self) -> Self:
@@ -98,23 +123,44 @@ class Tables:
     def family_rows(self, table: Table, roots: Collection[str], sql: str) -> list[tuple[Any, ...]]:
         """As `rows`, for a SELECT from one event table that wants only these top-level sessions.
 
-        It opens only the parts that hold them, so its time does not grow with the archive.
+        It opens only the parts that hold them, so its time does not grow with the archive. The
+        query may name views over that table, and tables that are not event tables.
         """
         return self._run_on_parts(table, roots, sql, Cursor.fetchall)
 
     def family_dicts(self, table: Table, roots: Collection[str], sql: str) -> list[dict[str, Any]]:
         return self._run_on_parts(table, roots, sql, _fetch_dicts)
 
+    def families_by_part(self, roots: Collection[str]) -> list[list[str]]:
+        """Top-level sessions in groups that are read as quickly as one, and are small together."""
+        found = _families_by_part(self._archive, roots)
+        return list(found.values()) if found else [[root] for root in roots]
+
     def _run_on_parts(
         self, table: Table, roots: Collection[str], sql: str, fetch: Callable[[Cursor], T]
     ) -> T:
         listed = {name for each in EVENT_TABLES for name in self._files.get(each.name, ())}
-        parts = _parts_holding(self._archive, roots)
-        if parts is not None and parts <= listed:  # else a run is under way, or the cache is gone
+        parts = _families_by_part(self._archive, roots)
+        if parts is not None and listed.issuperset(parts):  # else a run is under way, or no cache
+            words = _words_of(sql)
+            own = [(name, self._scan(t, parts)) for name, t in views.STORED.items() if t is table]
+            own += [(view.name, view.sql) for view in views.VIEWS if view.name in words]
+            named = ", ".join(f"{name} AS ({body})" for name, body in own)
             with suppress(duckdb.Error):
-                scan = self._scan(table, parts)
-                return fetch(self.connection.execute(f"WITH {table.name} AS ({scan}) {sql}"))
+                self._define_stored(n for n in words if views.STORED.get(n) not in EVENT_TABLES)
+                return fetch(self.connection.execute(f"WITH {named} {sql}"))
         return self.run(sql, (), fetch)
+
+    def hold(self, name: str, sql: str) -> str:
+        """Make `name` a table with the result of a query, and return that name.
+
+        The query runs when the name is first used, and again only if it has been given another
+        text or a run has replaced the tables. It must not use a name that is held.
+        """
+        if self._held.get(name) != sql:
+            self._held[name] = sql
+            self._defined.discard(name)
+        return name
 
     def run(self, sql: str, values: Values, fetch: Callable[[Cursor], T]) -> T:
         """Run trusted SQL and fetch its result; again, if a run replaced the tables meanwhile.
@@ -148,19 +194,33 @@ class Tables:
 
     def define(self, sql: str) -> None:
         """Create the views that some SQL mentions. Each costs time, so the others wait."""
-        text = sql.lower()
-        words = set(re.findall(r"\w+", text))
-        if _LISTS_TABLES.search(text):
+        words = _words_of(sql)
+        if _LISTS_TABLES.search(sql.lower()):
             words.update(views.STORED, (view.name for view in views.VIEWS))
-        for view in reversed(views.VIEWS):
-            if view.name in words:
-                words.update(re.findall(r"\w+", view.sql))
-        words -= self._defined
-        bodies = [(name, self._scan(t)) for name, t in views.STORED.items() if name in words]
-        bodies += [(view.name, view.sql) for view in views.VIEWS if view.name in words]
-        for name, body in bodies:
-            self.connection.execute(f"CREATE OR REPLACE VIEW {name} AS {body}")
-            self._defined.add(name)
+        self._define_stored(words)
+        for view in views.VIEWS:
+            if view.name in words and view.name not in self._defined:
+                self._create("VIEW", view.name, view.sql)
+        for name in (self._held.keys() & words) - self._defined:
+            self.define(self._held[name])
+            self._create("TABLE", name, self._held[name])
+
+    def _define_stored(self, words: Iterable[str]) -> None:
+        for name in sorted((views.STORED.keys() & words) - self._defined):
+            table = views.STORED[name]
+            in_memory = self._long_lived and table not in EVENT_TABLES and self._is_small(table)
+            self._create("TABLE" if in_memory else "VIEW", name, self._scan(table))
+
+    def _is_small(self, table: Table) -> bool:
+        folder, names = self._archive.tables / table.name, self._files.get(table.name, ())
+        try:
+            return sum((folder / name).stat().st_size for name in names) <= _SMALL_BYTES
+        except FileNotFoundError:  # left for DuckDB to find
+            return False
+
+    def _create(self, kind: str, name: str, sql: str) -> None:
+        self.connection.execute(f"CREATE OR REPLACE {kind} {name} AS {sql}")
+        self._defined.add(name)
 
     def _connect(self) -> None:
         self._files = read_manifest(self._archive).files
