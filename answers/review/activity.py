@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from hindlog.answers.file_kinds import is_code
 from hindlog.answers.review.model import State, TestRun, Turn
 from hindlog.answers.review.rewrites import HINT, may_change_code
-from hindlog.answers.sessions import Session, read_sessions
+from hindlog.answers.sessions import Session, read_sessions, roots_active
 from hindlog.base.paths import fold, is_within
 from hindlog.store.tables.query import Tables
 from hindlog.store.tables.schema import EDITS, TOOL_CALLS
@@ -56,6 +56,22 @@ class Run(NamedTuple):
     branch: str | None
 
 
+class Command(NamedTuple):
+    """One that looks as if it might change code without an edit. Reading it to be sure is slow."""
+
+    turn: int
+    ts: datetime
+    line: str
+
+
+class Visitor(NamedTuple):
+    """A session that ran tests on a change's branch."""
+
+    session_id: str
+    repo: str
+    first_branch: str | None
+
+
 class Commit(NamedTuple):
     """One of a change's own."""
 
@@ -80,8 +96,7 @@ class Part:
     edits: list[Edit] = field(default_factory=list)
     later_edits: list[Edit] = field(default_factory=list)
     """Of code, in the same working trees, after its last linked call."""
-    rewritten_at: datetime | None = None
-    """When it last ran a command that may have changed code without an edit."""
+    commands: list[Command] = field(default_factory=list)
     began_at: datetime = NEVER
     branches: set[str] = field(default_factory=set)
     turn_ends: dict[int, datetime] = field(default_factory=dict)
@@ -90,6 +105,10 @@ class Part:
     @property
     def ended_at(self) -> datetime:
         return self.later_edits[0].ts if self.later_edits else NEVER
+
+    def rewrote_after(self, moment: datetime) -> bool:
+        """Whether a later command may have changed code without an edit."""
+        return any(each.ts > moment and may_change_code(each.line) for each in self.commands)
 
     def at(self, turn: int) -> Turn:
         return Turn(self.session.session_id, self.session.short_id, turn)
@@ -145,7 +164,7 @@ def read_activities(tables: Tables, keys: Sequence[Key]) -> dict[Key, Activity]:
     authors = {
         row["session_id"] for rows in links.values() for row in rows if row["role"] == "author"
     }
-    records = _Records(tables, authors, [row for rows in calls.values() for row in rows])
+    records = _Records(tables, authors)
     activities = {}
     for key in keys:
         activity = activities[key] = Activity(links[key])
@@ -198,7 +217,7 @@ def _read_links(
 class _Records:
     """The authors' rows of the event tables, without their long texts."""
 
-    def __init__(self, tables: Tables, authors: set[str], calls: list[Row]) -> None:
+    def __init__(self, tables: Tables, authors: set[str]) -> None:
         self._tables = tables
         self.sessions = read_sessions(tables, authors)
         own = of_sessions("root_session_id", authors)
@@ -216,26 +235,45 @@ class _Records:
             WHERE {own} AND ts IS NOT NULL ORDER BY ts, seq""",
         ):
             self._edits[session_id].append(row)
-        linked = {(call["call_session_id"], call["call_id"]) for call in calls}
-        self._linked: dict[tuple[str, str], tuple[datetime, str | None]] = {}
-        self._rewrites: dict[str, list[tuple[int, datetime]]] = defaultdict(list)
         self._turn_starts: dict[tuple[str, int], datetime] = {}
         self._turn_ends: dict[str, dict[int, datetime]] = defaultdict(dict)
-        for session_id, turn, caller, call_id, ts, ended_at, branch, command in tables.family_rows(
+        for session_id, turn, began_at, ended_at in tables.family_rows(
             TOOL_CALLS,
             authors,
-            f"""SELECT root_session_id, root_turn, session_id, call_id, ts,
-                coalesce(ended_at, ts), git_branch,
-                CASE WHEN refused IS NOT true AND regexp_matches(command, {literal(HINT)})
-                    THEN command END
-            FROM tool_calls WHERE {own} AND ts IS NOT NULL ORDER BY ts""",
+            f"""SELECT root_session_id, root_turn, min(ts), arg_max(coalesce(ended_at, ts), ts)
+            FROM tool_calls WHERE {own} AND ts IS NOT NULL GROUP BY ALL""",
         ):
-            self._turn_starts.setdefault((session_id, turn), ts)
+            self._turn_starts[session_id, turn] = began_at
             self._turn_ends[session_id][turn] = ended_at
-            if command and may_change_code(command):
-                self._rewrites[session_id].append((turn, ts))
-            if (caller, call_id) in linked:
-                self._linked[caller, call_id] = ts, branch
+        self._linked: dict[tuple[str, str], tuple[datetime, str | None]] = {}
+        self._commands: dict[str, list[Command]] = defaultdict(list)
+        self._runs: dict[str, list[Run]] = defaultdict(list)
+        self._read_calls(self.sessions)
+
+    def _read_calls(self, sessions: Mapping[str, Session]) -> None:
+        """Those that a link names, that ran tests, or that may have changed code."""
+        for call in self._tables.family_dicts(
+            TOOL_CALLS,
+            sessions,
+            f"""SELECT root_session_id, root_turn, session_id, call_id, ts, cwd, git_branch,
+                command, test_result, test_evidence,
+                call_id IN (SELECT call_id FROM link_calls WHERE {one_of("session_id", sessions)})
+                    AS is_linked,
+                test_result IS NOT NULL AND undone IS NOT true AS is_run,
+                refused IS NOT true AND regexp_matches(command, {literal(HINT)}) AS may_rewrite
+            FROM tool_calls WHERE {of_sessions("root_session_id", sessions)} AND ts IS NOT NULL
+                AND (is_linked OR is_run OR may_rewrite) ORDER BY ts, seq""",
+        ):
+            name, turn, ts = call["root_session_id"], call["root_turn"], call["ts"]
+            caller, call_id, line = call["session_id"], call["call_id"], call["command"]
+            if call["is_linked"]:
+                self._linked[caller, call_id] = ts, call["git_branch"]
+            if call["may_rewrite"]:
+                self._commands[name].append(Command(turn, ts, line))
+            if call["is_run"]:
+                at, result = Turn(name, sessions[name].short_id, turn), State(call["test_result"])
+                run = TestRun(at, ts, line, result, call["test_evidence"], caller, call_id)
+                self._runs[name].append(Run(run, call["cwd"], call["git_branch"]))
 
     def fill(self, part: Part, repo: str) -> None:
         name = part.session.session_id
@@ -253,12 +291,13 @@ class _Records:
                 relative = path.replace("\\", "/")[len(top) + 1 :] if top else path
                 edits.append(Edit(name, turn, ts, (caller, call_id), top or "", relative))
         credited = [edit for edit in edits if edit.call in part.calls]
-        rewrites = [(turn, ts) for turn, ts in self._rewrites[name] if ts >= part.began_at]
+        commands = [each for each in self._commands[name] if each.ts >= part.began_at]
         if credited and credited[-1].ts == closed_at:
             # Someone else committed. Small edits that no link names may follow in the same turn.
-            changes = rewrites + [(edit.turn, edit.ts) for edit in edits]
-            closed_at = max(ts for turn, ts in changes if turn == credited[-1].turn)
-        part.rewritten_at = max((ts for _, ts in rewrites if ts <= closed_at), default=None)
+            last = credited[-1].turn
+            rewrites = [x.ts for x in commands if x.turn == last and may_change_code(x.line)]
+            closed_at = max(rewrites + [edit.ts for edit in edits if edit.turn == last])
+        part.commands = [each for each in commands if each.ts <= closed_at]
         tops = {edit.top for edit in credited}
         for edit in edits:
             if edit.top in tops or not tops:
@@ -269,37 +308,23 @@ class _Records:
 
     def add_runs(self, activities: Mapping[Key, Activity]) -> None:
         """The authors' runs, and those of any other session on the change's own branch."""
-        tables = self._tables
-        defaults = set(tables.rows("SELECT repo, default_branch FROM repositories"))
+        defaults = set(self._tables.rows("SELECT repo, default_branch FROM repositories"))
         branches = {
             key: {b for part in activity.parts.values() for b in part.branches}
             - {"HEAD", *(name for repo, name in defaults if repo == key.repo)}
             for key, activity in activities.items()
         }
-        wanted = set().union(*branches.values())
-        visitors = tables.rows(
-            f"""SELECT DISTINCT r.session_id, r.repo, s.git_branch FROM tool_calls c
-            JOIN session_repos r ON r.session_id = c.root_session_id
-            JOIN sessions s ON s.session_id = c.root_session_id
-            WHERE test_result IS NOT NULL
-                AND {one_of("coalesce(c.git_branch, s.git_branch)", wanted)}"""
-        )
-        names = {name for name, _, _ in visitors} - self.sessions.keys()
-        runs = self._read_runs(self.sessions | read_sessions(tables, names))
-        first_edits = tables.family_rows(
-            EDITS,
-            names,
-            f"""SELECT root_session_id, min(ts) FROM edits
-            WHERE {of_sessions("root_session_id", names)} GROUP BY 1""",
-        )
-        editors = dict(first_edits) | {
-            name: rows[0][1] for name, rows in self._edits.items() if rows
-        }
+        parts = [part for each in activities.values() for part in each.parts.values()]
+        visitors = self._find_visitors(set().union(*branches.values()), parts)
+        editors = {name: rows[0][1] for name, rows in self._edits.items() if rows}
+        if names := {each.session_id for each in visitors} - self.sessions.keys():
+            self._read_calls(read_sessions(self._tables, names))
+            editors |= self._first_edits(names)
         for key, activity in activities.items():
             found = [
                 each.run
                 for name, part in activity.parts.items()
-                for each in runs[name]
+                for each in self._runs[name]
                 if self._is_part_of(each, part, key.repo)
             ]
             began_at = min((part.began_at for part in activity.parts.values()), default=NEVER)
@@ -310,11 +335,36 @@ class _Records:
                     until = min(ended_at, editors.get(name) or NEVER)
                     found += [
                         each.run
-                        for each in runs[name]
+                        for each in self._runs[name]
                         if began_at <= each.run.ts < until
                         and _branch_of(each, first_branch, activity) in branches[key]
                     ]
             activity.runs = sorted(found, key=lambda run: run.ts)
+
+    def _find_visitors(self, branches: set[str], parts: Sequence[Part]) -> list[Visitor]:
+        """Only runs in the time of these parts count, so only that time's sessions are read."""
+        if not branches:
+            return []
+        since, until = min(part.began_at for part in parts), max(part.ended_at for part in parts)
+        rows = self._tables.family_rows(
+            TOOL_CALLS,
+            roots_active(self._tables, since, None if until == NEVER else until),
+            f"""SELECT DISTINCT r.session_id, r.repo, s.git_branch FROM tool_calls c
+            JOIN session_repos r ON r.session_id = c.root_session_id
+            JOIN sessions s ON s.session_id = c.root_session_id
+            WHERE test_result IS NOT NULL AND ts >= {literal(str(since))}
+                AND {one_of("coalesce(c.git_branch, s.git_branch)", branches)} ORDER BY ALL""",
+        )
+        return [Visitor(*row) for row in rows]
+
+    def _first_edits(self, names: set[str]) -> dict[str, datetime | None]:
+        rows = self._tables.family_rows(
+            EDITS,
+            names,
+            f"""SELECT root_session_id, min(ts) FROM edits
+            WHERE {of_sessions("root_session_id", names)} GROUP BY 1""",
+        )
+        return dict(rows)
 
     def _is_part_of(self, each: Run, part: Part, repo: str) -> bool:
         if not part.began_at <= each.run.ts < part.ended_at:
@@ -329,32 +379,6 @@ class _Records:
         # A worktree may lie inside the main checkout, so the innermost one decides.
         top = next((top for top in checkouts if is_within(directory, top)), None)
         return top in tops if top else any(is_within(top, directory) for top in tops)
-
-    def _read_runs(self, sessions: Mapping[str, Session]) -> Mapping[str, list[Run]]:
-        runs = defaultdict(list)
-        for (
-            name,
-            turn,
-            ts,
-            command,
-            result,
-            evidence,
-            caller,
-            call_id,
-            cwd,
-            branch,
-        ) in self._tables.family_rows(
-            TOOL_CALLS,
-            sessions,
-            f"""SELECT root_session_id, root_turn, ts, command, test_result, test_evidence,
-                session_id, call_id, cwd, git_branch FROM tool_calls
-            WHERE {of_sessions("root_session_id", sessions)} AND test_result IS NOT NULL
-                AND ts IS NOT NULL AND undone IS NOT true ORDER BY ts, seq""",
-        ):
-            at = Turn(name, sessions[name].short_id, turn)
-            run = TestRun(at, ts, command, State(result), evidence, caller, call_id)
-            runs[name].append(Run(run, cwd, branch))
-        return runs
 
 
 def _branch_of(each: Run, first_branch: str | None, activity: Activity) -> str | None:

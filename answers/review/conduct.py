@@ -13,11 +13,11 @@ from hindlog.answers.redacted import redact
 from hindlog.answers.review.activity import Activity, Part
 from hindlog.answers.review.model import Concern, ConcernKind, Turn
 from hindlog.answers.review.undone import admissions
-from hindlog.answers.sessions import read_sessions
+from hindlog.answers.sessions import read_sessions, roots_active
 from hindlog.base.paths import fold, fold_sql
 from hindlog.base.shell import commands
 from hindlog.store.tables.query import Tables
-from hindlog.store.tables.schema import MESSAGES, TOOL_CALLS
+from hindlog.store.tables.schema import EDITS, MESSAGES, TOOL_CALLS
 from hindlog.store.tables.sql import literal, of_sessions, one_of
 
 if TYPE_CHECKING:
@@ -123,7 +123,9 @@ def overlaps(
         return
     by_folded = {fold(path): path for path in paths}
     end = f"AND ts <= {literal(str(until))}" if until else ""
-    rows = tables.rows(
+    rows = tables.family_rows(
+        EDITS,
+        roots_active(tables, edits[0].ts, until),
         f"""SELECT session_id, list(DISTINCT inside ORDER BY inside), min(turn) FROM (
             SELECT c.session_id, e.root_turn AS turn,
                 substr({fold_sql("e.path")}, length({fold_sql("c.directory")}) + 2) AS inside
@@ -133,7 +135,7 @@ def overlaps(
             ) e JOIN session_checkouts c ON c.session_id = e.root_session_id
             WHERE {one_of("c.repo", [repo])} AND NOT {one_of("c.session_id", activity.parts)}
                 AND starts_with({fold_sql("e.path")}, {fold_sql("c.directory")} || '/')
-        ) WHERE {one_of("inside", by_folded)} GROUP BY 1 ORDER BY count(DISTINCT inside) DESC, 1"""
+        ) WHERE {one_of("inside", by_folded)} GROUP BY 1 ORDER BY count(DISTINCT inside) DESC, 1""",
     )
     sessions = read_sessions(tables, [row[0] for row in rows])
     for session_id, shared, turn in rows:

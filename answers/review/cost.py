@@ -3,6 +3,7 @@
 from hindlog.answers.review.activity import Activity, Key
 from hindlog.answers.review.model import Cost
 from hindlog.store.tables.query import Tables
+from hindlog.store.tables.schema import USAGE
 from hindlog.store.tables.sql import literal, one_of
 
 
@@ -22,10 +23,12 @@ def cost_of(tables: Tables, key: Key, activity: Activity) -> Cost | None:
         chosen, sessions = f"{here} AND ({' OR '.join(each)})", set(spans)
     if not sessions:
         return None
-    [(tokens, *rest)] = tables.rows(
+    [(tokens, *rest)] = tables.family_rows(
+        USAGE,
+        sessions,
         f"""SELECT sum(tokens), sum(cost_usd), sum(cost_usd) FILTER (role = 'author'),
             sum(cost_usd) FILTER (role = 'reviewer'), coalesce(sum(tokens) FILTER (cost_usd IS NULL), 0)
-        FROM response_costs WHERE {one_of("session_id", sessions)} AND {chosen}"""
+        FROM response_costs WHERE {one_of("session_id", sessions)} AND {chosen}""",
     )
     return Cost(tokens, *rest) if tokens else None
 

@@ -72,7 +72,7 @@ def _unseen_change(
     commit came after the run's turn. Within the turn, nobody but the agent was at work.
     """
     run = activity.runs[-1]
-    if any((part.rewritten_at or run.ts) > run.ts for part in activity.parts.values()):
+    if any(part.rewrote_after(run.ts) for part in activity.parts.values()):
         return "a later command or script may have changed code"
     runner = activity.parts.get(run.at.session_id)
     turn_end = runner.turn_ends.get(run.at.turn, run.ts) if runner else run.ts
