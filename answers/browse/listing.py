@@ -40,14 +40,16 @@ def list_page(
 ) -> Listing:
     """`order` is a key of `ORDERS`, and `wanted` counts from 0."""
     of_model = f"model = {literal(model)}" if model else "true"
+    costs = tables.hold(
+        "session_costs",
+        f"""SELECT root_session_id, sum(cost_usd) AS cost_usd FROM usage
+        WHERE {filters.period()} AND {of_model} GROUP BY 1""",
+    )
     rows = tables.dicts(
         f"""SELECT session_id, title, first_prompt, agent, cwd, git_branch, ended_at, turns,
             cost_usd, count(*) OVER () AS total, sum(cost_usd) OVER () AS total_cost_usd
         FROM (FROM sessions WHERE {LISTED} AND {filters.condition()})
-        {"JOIN" if model else "LEFT JOIN"} (
-            SELECT root_session_id, sum(cost_usd) AS cost_usd FROM usage
-            WHERE {filters.period()} AND {of_model} GROUP BY 1
-        ) USING (root_session_id)
+        {"JOIN" if model else "LEFT JOIN"} {costs} USING (root_session_id)
         ORDER BY {ORDERS[order]}, session_id LIMIT {len(wanted)} OFFSET {wanted.start}"""
     )
     pulls = defaultdict(list)

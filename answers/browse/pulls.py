@@ -1,12 +1,10 @@
-"""Lists of open and of merged PRs, each with its cost.
-
-They leave out the tokens, which `costs/pulls.py` has: dividing those exactly takes most of its time.
-"""
+"""Lists of open and of merged PRs, each with its cost."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from hindlog.answers.costs.sums import cost_sums
 from hindlog.answers.filters import Filters
 from hindlog.answers.review.forge import Pull
 from hindlog.store.tables.query import Tables
@@ -37,10 +35,10 @@ ORDERS: dict[str, Callable[[ListedPull], float]] = {
 
 
 def efforts_of_pulls(tables: Tables) -> dict[Pull, Effort]:
-    """Of every PR that has a session. It reads all of `usage`, so ask once for all lists."""
+    """Of every PR that has a session."""
     rows = tables.rows(
-        """SELECT repo, number, count(DISTINCT session_id), sum(cost_usd) FROM (
-            SELECT repo, number, session_id, cost_usd FROM response_costs
+        f"""SELECT repo, number, count(DISTINCT session_id), sum(cost_usd) FROM (
+            SELECT repo, number, session_id, cost_usd FROM {cost_sums(tables)}
             UNION ALL SELECT repo, number, session_id, NULL FROM pr_links
         ) WHERE number IS NOT NULL GROUP BY ALL"""
     )

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from hindlog.answers.costs.sums import cost_sums
 from hindlog.answers.filters import Filters
+from hindlog.store.tables.link_views import costs_of_pulls
 from hindlog.store.tables.query import Tables
 
 
@@ -90,7 +92,7 @@ def merged_pulls(tables: Tables, filters: Filters, *, everyones: bool = False) -
             coalesce(review_sessions, 0) AS review_sessions, review_tokens, review_cost_usd,
             tokens, cost_usd, unpriced_tokens
         FROM (FROM pull_requests WHERE state = 'merged' AND {filters.pull_condition()}) p
-        LEFT JOIN pr_costs c USING (repo, number)
+        LEFT JOIN ({costs_of_pulls(cost_sums(tables))}) c USING (repo, number)
         LEFT JOIN (
             SELECT repo, number, count(*) AS forge_reviews
             FROM pr_reviews r JOIN pull_requests p USING (repo, number)
@@ -131,10 +133,10 @@ def sum_of_known(costs: Iterable[float | None]) -> float | None:
 
 def _sessions_by_pull(tables: Tables) -> dict[tuple[str, int], list[PullSession]]:
     rows = tables.dicts(
-        """SELECT repo, number, session_id, s.agent, role, l.confidence, c.tokens, c.cost_usd
+        f"""SELECT repo, number, session_id, s.agent, role, l.confidence, c.tokens, c.cost_usd
         FROM pr_links l FULL JOIN (
             SELECT repo, number, session_id, role, sum(tokens) AS tokens, sum(cost_usd) AS cost_usd
-            FROM turn_costs WHERE number IS NOT NULL GROUP BY ALL
+            FROM {cost_sums(tables)} WHERE number IS NOT NULL GROUP BY ALL
         ) c USING (repo, number, session_id, role) LEFT JOIN sessions s USING (session_id)
         ORDER BY role, s.started_at, session_id"""
     )

@@ -1,33 +1,30 @@
 """Tokens and cost, divided by time, model, agent, project or PR. Each division has the same total."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from hindlog.answers.costs.days import with_local_day
+from hindlog.answers.costs.sums import TOKEN_KINDS, cost_sums
 from hindlog.answers.filters import Filters
 from hindlog.store.tables.query import Tables
+from hindlog.store.tables.schema import MESSAGES
+from hindlog.store.tables.sql import one_of
 
 Row = dict[str, Any]
 """Figures by name, as `report --json` prints them."""
 
-TOKEN_KINDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 SEVERAL = "(several)"
 """Stands for the repository of a turn that worked in more than one."""
 
 _SUMS = f"""count(DISTINCT session_id) AS sessions,
-    coalesce(round(sum(share)), 0)::BIGINT AS responses,
+    coalesce(round(sum(share * responses)), 0)::BIGINT AS responses,
     {", ".join(f"round(sum({kind}))::HUGEINT AS {kind}" for kind in TOKEN_KINDS)},
     coalesce(sum(tokens), 0) AS tokens, sum(cost_usd) AS cost_usd,
     coalesce(sum(tokens) FILTER (cost_usd IS NULL), 0) AS unpriced_tokens,
-    coalesce(ceil(round(sum(share) FILTER (output_is_lower_bound), 6)), 0)::BIGINT
+    coalesce(ceil(round(sum(share * responses) FILTER (output_is_lower_bound), 6)), 0)::BIGINT
         AS lower_bound_responses"""
 _DEAREST_FIRST = "cost_usd DESC NULLS LAST, tokens DESC, 1"
-_WHOLE_RESPONSES = f"""(SELECT root_session_id AS session_id, root_turn AS turn, ts, model,
-    session_id AS call_session_id, seq, 1 AS share,
-    {" + ".join(f"coalesce({kind}, 0)" for kind in TOKEN_KINDS)} AS tokens, cost_usd,
-    {", ".join(TOKEN_KINDS)}, output_is_lower_bound FROM usage)"""
-"""`usage` with the columns of `response_costs`, which is slower."""
 
 
 class By(StrEnum):
@@ -94,7 +91,7 @@ class Cost:
 
 
 def cost(tables: Tables, filters: Filters, by: By = By.DAY) -> Cost:
-    responses = _chosen(filters)
+    responses = _chosen(tables, filters)
     if by in _PERIOD_NAMES:
         dated = with_local_day(tables, responses)
         rows = _sums(tables, f"{_PERIOD_NAMES[by]} AS name", dated, order="name")
@@ -103,9 +100,9 @@ def cost(tables: Tables, filters: Filters, by: By = By.DAY) -> Cost:
     elif by is By.AGENT:
         rows = _sums(tables, "agent AS name", _with_agent(responses))
     elif by is By.PROJECT:
-        rows = _sums(tables, "project AS name", _with_project(responses))
+        rows = _sums(tables, "project AS name", _with_project(tables, responses))
     else:
-        rows = _by_pull(tables, filters)
+        rows = _by_pull(tables, responses)
     total = Amount(**_total(tables, responses))
     unpriced = _unpriced_models(tables, responses) if total.unpriced_tokens else []
     return Cost(
@@ -115,25 +112,24 @@ def cost(tables: Tables, filters: Filters, by: By = By.DAY) -> Cost:
 
 def report_figures(tables: Tables, filters: Filters) -> Row:
     """The `totals`, and lists such as `by_day` that each add up to them."""
-    responses = _chosen(filters)
+    responses = _chosen(tables, filters)
     dated = with_local_day(tables, responses)
     return {
         "totals": _total(tables, responses),
         "by_day": _sums(tables, "day", dated, order="day"),
         "by_day_and_model": _sums(tables, "day, model", dated, order="day, model"),
         "by_model": _sums(tables, "model", responses),
-        "by_repo": _sums(tables, "project AS repo", _with_project(responses)),
-        "by_outcome": _sums(tables, "outcome", _chosen(filters, divided=True)),
+        "by_repo": _sums(tables, "project AS repo", _with_project(tables, responses)),
+        "by_outcome": _sums(tables, "outcome", responses),
     }
 
 
-def _chosen(filters: Filters, *, divided: bool = False) -> str:
+def _chosen(tables: Tables, filters: Filters) -> str:
     """The chosen sessions' responses in the period. For a PR, only their part that went into it."""
-    source = "response_costs" if divided or filters.pr else _WHOLE_RESPONSES
-    tests = [replace(filters, pr=None).condition("session_id"), filters.period()]
+    tests = [filters.period()]
     if filters.pr:
         tests.append(Filters(pr=filters.pr, repo=filters.repo).pull_condition())
-    return f"(FROM {source} WHERE {' AND '.join(tests)})"
+    return f"(FROM {cost_sums(tables, filters)} WHERE {' AND '.join(tests)})"
 
 
 def _total(tables: Tables, source: str) -> Row:
@@ -153,32 +149,47 @@ def _with_agent(source: str) -> str:
     ) s ON s.root_session_id = r.session_id)"""
 
 
-def _with_project(source: str) -> str:
+def _with_project(tables: Tables, source: str) -> str:
     """A turn goes to the repository that it worked in, else to its session's, else to its folder."""
     only = f"CASE WHEN min(repo) = max(repo) THEN min(repo) ELSE '{SEVERAL}' END"
+    # Most sessions have one repository, and then their calls need not be read.
+    several = tables.rows(
+        """SELECT session_id FROM session_checkouts c FULL JOIN session_repos r USING (session_id)
+        WHERE c.repo IS NOT NULL AND c.repo IS DISTINCT FROM r.repo GROUP BY 1"""
+    )
+    turns = tables.hold(
+        "turn_projects",
+        f"""SELECT session_id, turn, {only} AS project FROM turn_repos
+        WHERE {one_of("session_id", (name for (name,) in several))} GROUP BY 1, 2""",
+    )
     return f"""(SELECT r.*, coalesce(t.project, p.project, s.cwd) AS project FROM {source} r
-        LEFT JOIN (SELECT session_id, turn, {only} AS project FROM turn_repos GROUP BY 1, 2) t
+        LEFT JOIN {turns} t
             ON t.session_id = r.session_id AND t.turn = r.turn
         LEFT JOIN (SELECT session_id, {only} AS project FROM session_repos GROUP BY 1) p
             ON p.session_id = r.session_id
         LEFT JOIN sessions s ON s.session_id = r.session_id)"""
 
 
-def _by_pull(tables: Tables, filters: Filters) -> list[Row]:
+def _by_pull(tables: Tables, source: str) -> list[Row]:
     """Each PR, merged or not, and then what went into none, by its outcome."""
     titled = f"""(SELECT r.* REPLACE (CASE WHEN r.number IS NOT NULL THEN r.repo END AS repo), p.title
-        FROM {_chosen(filters, divided=True)} r
+        FROM {source} r
         LEFT JOIN pull_requests p ON p.repo = r.repo AND p.number = r.number)"""
     keys = "repo || '#' || number AS name, repo, number, title, outcome"
     return _sums(tables, keys, titled, order=f"number IS NULL, {_DEAREST_FIRST}, outcome")
 
 
 def _without_counts(tables: Tables, filters: Filters) -> int:
-    [(count,)] = tables.rows(
+    uncounted = tables.rows(
+        f"""SELECT root_session_id FROM sessions WHERE {filters.condition()} EXCEPT
+        SELECT session_id FROM {cost_sums(tables, filters)} WHERE output_tokens IS NOT NULL"""
+    )
+    roots = [root for (root,) in uncounted]
+    [(count,)] = tables.family_rows(
+        MESSAGES,
+        roots,
         f"""SELECT count(DISTINCT root_session_id) FROM messages
-        WHERE kind = 'reply' AND {filters.condition()} AND root_session_id NOT IN (
-            SELECT root_session_id FROM usage WHERE output_tokens IS NOT NULL
-        )"""
+        WHERE kind = 'reply' AND {one_of("root_session_id", roots)}""",
     )
     return int(count)
 
@@ -186,12 +197,7 @@ def _without_counts(tables: Tables, filters: Filters) -> int:
 def _unpriced_models(tables: Tables, source: str) -> list[str]:
     rows = tables.rows(
         f"""SELECT model || coalesce(' (' || cause || ')', '')
-        FROM (FROM {source} WHERE cost_usd IS NULL AND tokens > 0)
-        JOIN (
-            SELECT session_id AS call_session_id, seq, model,
-                CASE WHEN input_tokens IS NULL THEN 'no input count' ELSE tier END AS cause
-            FROM usage
-        ) USING (call_session_id, seq, model)
+        FROM {source} WHERE cost_usd IS NULL AND tokens > 0 AND model IS NOT NULL
         GROUP BY 1 ORDER BY sum(tokens) DESC, 1"""
     )
     return [name for (name,) in rows]

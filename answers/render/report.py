@@ -7,7 +7,8 @@ from itertools import accumulate
 from statistics import median
 from typing import Any, NamedTuple
 
-from hindlog.answers.costs.spending import TOKEN_KINDS, Row
+from hindlog.answers.costs.spending import Row
+from hindlog.answers.costs.sums import TOKEN_KINDS
 from hindlog.answers.render import charts, html
 from hindlog.answers.render.blocks import Fields, Inline
 from hindlog.answers.render.charts import Chart

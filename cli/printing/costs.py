@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from hindlog.answers.costs.pulls import MergedPull, PullsTotal, sum_of_known
-from hindlog.answers.costs.spending import TOKEN_KINDS, Amount, By, Cost, Group
+from hindlog.answers.costs.spending import Amount, By, Cost, Group
+from hindlog.answers.costs.sums import TOKEN_KINDS
 from hindlog.answers.render.figures import UNKNOWN, dollars, short_number
 from hindlog.base.columns import aligned, wrapped
 from hindlog.base.text import DAY, counted, local_time, one_line

@@ -41,7 +41,7 @@ class Connection:
     @contextmanager
     def held(self) -> Iterator[Tables]:
         with self._lock:
-            self._tables = self._tables or Tables(self._archive, DUCKDB_SETTINGS)
+            self._tables = self._tables or Tables(self._archive, DUCKDB_SETTINGS, long_lived=True)
             yield self._tables
 
 

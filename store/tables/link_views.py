@@ -18,6 +18,7 @@ from hindlog.store.tables.schema import BOOL, INT, REAL, TEXT, TIME, View, colum
 _COST = ("cost_usd", REAL, "A list-price estimate, of the responses whose price is known")
 _TOKENS = ("tokens", INT, "Input, cache and output tokens, subagents included")
 _UNPRICED = ("unpriced_tokens", INT, "The part of tokens that has no price, and adds no cost")
+_UNPRICED_SUM = "CAST(sum(CASE WHEN cost_usd IS NULL THEN tokens ELSE 0 END) AS BIGINT)"
 
 TURN_REPOS = View(
     "turn_repos",
@@ -31,7 +32,44 @@ FROM session_checkouts c JOIN (
     AND starts_with({fold_sql("p.path")} || '/', {fold_sql("c.directory")} || '/')""",
 )
 
-# Running totals are rounded, not single responses, so that a turn is divided as if it were one.
+
+def divided_responses(responses: str, also: tuple[str, ...] = ()) -> str:
+    """`response_costs` from a table like `usage`, with some more of its columns.
+
+    Running totals are rounded, not single responses, so that a turn is divided as if it were one.
+    """
+    kept = "".join(f", {column}" for column in also)
+    return f"""SELECT session_id, turn, call_session_id, seq, ts, model,
+    repo, number, role, outcome, share,
+    CAST(floor(so_far * (share_before + share)) - floor(so_far * share_before)
+        - floor((so_far - tokens) * (share_before + share))
+        + floor((so_far - tokens) * share_before) AS BIGINT) AS tokens,
+    cost_usd * share AS cost_usd, input_tokens * share AS input_tokens,
+    cache_read_tokens * share AS cache_read_tokens,
+    cache_write_tokens * share AS cache_write_tokens, output_tokens * share AS output_tokens,
+    output_is_lower_bound{kept}
+FROM (SELECT *, sum(tokens) OVER (
+    PARTITION BY session_id, turn, stretch, share_before, share
+    ORDER BY call_session_id, seq, model, tokens ROWS UNBOUNDED PRECEDING
+) AS so_far FROM (
+    SELECT u.root_session_id AS session_id, u.root_turn AS turn, u.session_id AS call_session_id,
+        u.seq, u.ts, u.model, u.cost_usd, concat(s.call_session_id, ' ', s.from_seq) AS stretch,
+        u.input_tokens, u.cache_read_tokens, u.cache_write_tokens, u.output_tokens,
+        u.output_is_lower_bound{kept},
+        coalesce(u.input_tokens, 0) + coalesce(u.cache_read_tokens, 0)
+            + coalesce(u.cache_write_tokens, 0) + coalesce(u.output_tokens, 0) AS tokens,
+        coalesce(s.repo, t.repo) AS repo, coalesce(s.number, t.number) AS number,
+        coalesce(s.role, t.role) AS role, coalesce(s.outcome, t.outcome, 'none') AS outcome,
+        coalesce(s.share, t.share, 1) AS share,
+        coalesce(s.share_before, t.share_before, 0) AS share_before
+    FROM {responses} u
+    LEFT JOIN stretch_allocations s ON s.call_session_id = u.session_id AND s.turn = u.root_turn
+        AND u.seq >= s.from_seq AND u.seq < coalesce(s.until_seq, 9223372036854775807)
+    LEFT JOIN turn_allocations t ON t.session_id = u.root_session_id
+        AND t.turn = CASE WHEN s.outcome IS NULL THEN u.root_turn END
+) r) w"""
+
+
 RESPONSE_COSTS = View(
     "response_costs",
     "Every token in usage, once: one row per response and thing that it went into",
@@ -52,44 +90,41 @@ RESPONSE_COSTS = View(
         ("output_tokens", REAL, "Likewise"),
         ("output_is_lower_bound", BOOL, "As in usage"),
     ),
-    """SELECT session_id, turn, call_session_id, seq, ts, model, repo, number, role, outcome, share,
-    CAST(floor(so_far * (share_before + share)) - floor(so_far * share_before)
-        - floor((so_far - tokens) * (share_before + share))
-        + floor((so_far - tokens) * share_before) AS BIGINT) AS tokens,
-    cost_usd * share AS cost_usd, input_tokens * share AS input_tokens,
-    cache_read_tokens * share AS cache_read_tokens, cache_write_tokens * share AS cache_write_tokens,
-    output_tokens * share AS output_tokens, output_is_lower_bound
-FROM (SELECT *, sum(tokens) OVER (
-    PARTITION BY session_id, turn, stretch, share_before, share
-    ORDER BY call_session_id, seq, model, tokens ROWS UNBOUNDED PRECEDING
-) AS so_far FROM (
-    SELECT u.root_session_id AS session_id, u.root_turn AS turn, u.session_id AS call_session_id,
-        u.seq, u.ts, u.model, u.cost_usd, concat(s.call_session_id, ' ', s.from_seq) AS stretch,
-        u.input_tokens, u.cache_read_tokens, u.cache_write_tokens, u.output_tokens,
-        u.output_is_lower_bound,
-        coalesce(u.input_tokens, 0) + coalesce(u.cache_read_tokens, 0)
-            + coalesce(u.cache_write_tokens, 0) + coalesce(u.output_tokens, 0) AS tokens,
-        coalesce(s.repo, t.repo) AS repo, coalesce(s.number, t.number) AS number,
-        coalesce(s.role, t.role) AS role, coalesce(s.outcome, t.outcome, 'none') AS outcome,
-        coalesce(s.share, t.share, 1) AS share,
-        coalesce(s.share_before, t.share_before, 0) AS share_before
-    FROM usage u
-    LEFT JOIN stretch_allocations s ON s.call_session_id = u.session_id AND s.turn = u.root_turn
-        AND u.seq >= s.from_seq AND u.seq < coalesce(s.until_seq, 9223372036854775807)
-    LEFT JOIN turn_allocations t ON t.session_id = u.root_session_id
-        AND t.turn = CASE WHEN s.outcome IS NULL THEN u.root_turn END
-) r) w""",
+    divided_responses("usage"),
 )
 
 TURN_COSTS = View(
     "turn_costs",
     "Every token in usage, once: one row per turn and thing that it went into",
     columns(SESSION, TURN, *ITEM, _TOKENS, _COST, _UNPRICED),
-    """SELECT session_id, turn, repo, number, role, outcome,
+    f"""SELECT session_id, turn, repo, number, role, outcome,
     CAST(sum(tokens) AS BIGINT) AS tokens, sum(cost_usd) AS cost_usd,
-    CAST(sum(CASE WHEN cost_usd IS NULL THEN tokens ELSE 0 END) AS BIGINT) AS unpriced_tokens
+    {_UNPRICED_SUM} AS unpriced_tokens
 FROM response_costs GROUP BY session_id, turn, repo, number, role, outcome""",
 )
+
+
+def costs_of_pulls(costs: str) -> str:
+    """`pr_costs` from a table like `response_costs`."""
+    return f"""SELECT p.repo, p.number, p.title, p.merged_at,
+    coalesce(l.build_sessions, 0) AS build_sessions, c.build_tokens, c.build_cost_usd,
+    coalesce(l.review_sessions, 0) AS review_sessions, c.review_tokens, c.review_cost_usd,
+    c.tokens, c.cost_usd, c.unpriced_tokens
+FROM pull_requests p LEFT JOIN (
+    SELECT repo, number, count(CASE WHEN role = 'author' THEN 1 END) AS build_sessions,
+        count(CASE WHEN role = 'reviewer' THEN 1 ELSE review_turn END) AS review_sessions
+    FROM pr_links GROUP BY repo, number
+) l ON l.repo = p.repo AND l.number = p.number LEFT JOIN (
+    SELECT repo, number, CAST(sum(tokens) AS BIGINT) AS tokens, sum(cost_usd) AS cost_usd,
+        {_UNPRICED_SUM} AS unpriced_tokens,
+        CAST(sum(CASE WHEN role = 'author' THEN tokens ELSE 0 END) AS BIGINT) AS build_tokens,
+        sum(CASE WHEN role = 'author' THEN cost_usd END) AS build_cost_usd,
+        CAST(sum(CASE WHEN role = 'reviewer' THEN tokens ELSE 0 END) AS BIGINT) AS review_tokens,
+        sum(CASE WHEN role = 'reviewer' THEN cost_usd END) AS review_cost_usd
+    FROM {costs} GROUP BY repo, number
+) c ON c.repo = p.repo AND c.number = p.number
+WHERE p.state = 'merged' AND coalesce(l.number, c.number) IS NOT NULL"""
+
 
 PR_COSTS = View(
     "pr_costs",
@@ -113,24 +148,7 @@ PR_COSTS = View(
         _COST,
         _UNPRICED,
     ),
-    """SELECT p.repo, p.number, p.title, p.merged_at,
-    coalesce(l.build_sessions, 0) AS build_sessions, c.build_tokens, c.build_cost_usd,
-    coalesce(l.review_sessions, 0) AS review_sessions, c.review_tokens, c.review_cost_usd,
-    c.tokens, c.cost_usd, c.unpriced_tokens
-FROM pull_requests p LEFT JOIN (
-    SELECT repo, number, count(CASE WHEN role = 'author' THEN 1 END) AS build_sessions,
-        count(CASE WHEN role = 'reviewer' THEN 1 ELSE review_turn END) AS review_sessions
-    FROM pr_links GROUP BY repo, number
-) l ON l.repo = p.repo AND l.number = p.number LEFT JOIN (
-    SELECT repo, number, CAST(sum(tokens) AS BIGINT) AS tokens, sum(cost_usd) AS cost_usd,
-        CAST(sum(unpriced_tokens) AS BIGINT) AS unpriced_tokens,
-        CAST(sum(CASE WHEN role = 'author' THEN tokens ELSE 0 END) AS BIGINT) AS build_tokens,
-        sum(CASE WHEN role = 'author' THEN cost_usd END) AS build_cost_usd,
-        CAST(sum(CASE WHEN role = 'reviewer' THEN tokens ELSE 0 END) AS BIGINT) AS review_tokens,
-        sum(CASE WHEN role = 'reviewer' THEN cost_usd END) AS review_cost_usd
-    FROM turn_costs GROUP BY repo, number
-) c ON c.repo = p.repo AND c.number = p.number
-WHERE p.state = 'merged' AND coalesce(l.number, c.number) IS NOT NULL""",
+    costs_of_pulls("response_costs"),
 )
 
 UNLINKED_PRS = View(

@@ -8,7 +8,10 @@ from kit.clock import HOUR, clock
 from kit.scenes import ASK_REFUND, ASK_TAX, REFUND, TAX
 from kit.session import Session, Tokens
 
-from hindlog.answers.costs.spending import By
+from hindlog.answers.costs.spending import By, cost
+from hindlog.answers.filters import Filters
+from hindlog.store.archive import Archive
+from hindlog.store.tables.query import Tables
 
 TOKENS = Tokens(input=1001, output=100)
 EACH, EACH_USD = 1101, (1001 * 3 + 100 * 15) / 1e6
@@ -57,8 +60,8 @@ def test_the_totals_of_prs_cost_report_and_pr_costs_agree(hindlog, merged):
     costs = {by: hindlog("cost", "--by", by, "--json").json() for by in By}
     prs = hindlog("prs", "--json").json()
 
-    for cost in costs.values():
-        assert sums(cost["groups"]) == everything and cost["total"] == pytest.approx(
+    for each in costs.values():
+        assert sums(each["groups"]) == everything and each["total"] == pytest.approx(
             report["totals"]
         )
     in_pr_costs = hindlog.sql("FROM pr_costs")
@@ -130,3 +133,27 @@ def test_nothing_to_show_is_explained(hindlog, home):
     assert "hindlog link" in hindlog("prs").err
     assert "No model response" in hindlog("cost", "--since", "2030").err
     assert "month" in hindlog("cost", "--by", "year", code=2).err
+
+
+def test_sums_give_what_single_responses_do(hindlog, shop):
+    """One turn goes into two PRs, and the period begins between two of its responses."""
+    session = shop.session(ASK_TAX, tokens=TOKENS)
+    for name, text, number in (("tax", TAX, 1), ("refund", REFUND, 2)):
+        session.branch = name
+        shop.branch(name)
+        session.write(f"{name}.py", text).commit(f"Add {name}")
+        shop.squash(name, f"Add {name} (#{number})")
+    session.prompt("Thanks.").reply("Both are in.").reply("Anything else?")
+    hindlog("sync", "--offline")
+
+    with Tables(Archive(hindlog.archive)) as tables:
+        moments = [ts for (ts,) in tables.rows("SELECT ts FROM usage ORDER BY ts")]
+        for since in (moments[0], moments[2], moments[-1]):
+            filters = Filters(since=since)
+            wanted = tables.rows(
+                f"""SELECT number, round(sum(share)), sum(tokens) FROM response_costs
+                WHERE {filters.period()} GROUP BY 1"""
+            )
+            groups = cost(tables, filters, By.PR).groups
+            assert {(x.number, x.responses, x.tokens) for x in groups} == set(wanted)
+        assert tables.rows("SELECT count(DISTINCT number) FROM stretch_allocations") == [(2,)]
