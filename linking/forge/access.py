@@ -19,6 +19,7 @@ from hindlog.base.errors import EXIT_PARTIAL, HindlogError
 _PUBLIC = "github.com"
 _CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _SERVER_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_LOGIN = "`gh auth token`"
 _GH_SECONDS = 15  # gh may wait for a locked keychain
 _HOST = re.compile(r"[a-z0-9][a-z0-9.-]*(:[0-9]+)?")
 
@@ -46,12 +47,12 @@ def access_to(host: str) -> Access | None:
         if token := os.environ.get(source, "").strip():
             break
     else:
-        source, token = "`gh auth token`", _stored_login(host)
+        source, token = _LOGIN, _stored_login(host)
     if not token:
         return None
     if not re.fullmatch(r"[!-~]+", token):
         raise ForgeError(f"{source} does not hold a token: it has spaces or odd characters in it.")
-    return Access(_api_url(host), token, source)
+    return Access(_api_url(host, is_login=source == _LOGIN), token, source)
 
 
 def is_github(host: str) -> bool:
@@ -101,15 +102,23 @@ def _stored_login(host: str) -> str:
     return "" if done.returncode else done.stdout.decode(errors="replace").strip()
 
 
-def _api_url(host: str) -> str:
-    if host == (_named("GITHUB_SERVER_URL") or _PUBLIC):
-        if url := os.environ.get("GITHUB_GRAPHQL_URL"):
-            return _checked("GITHUB_GRAPHQL_URL", url)
-        if url := os.environ.get("GITHUB_API_URL"):
-            return _checked("GITHUB_API_URL", url.rstrip("/").removesuffix("/v3") + "/graphql")
+def _api_url(host: str, is_login: bool) -> str:
+    """An address that was set for a company's server must not get gh's login to github.com."""
+    server = _named("GITHUB_SERVER_URL")
+    url = _given_url() if host == (server or _PUBLIC) else None
+    if url and (server or is_loopback(url) or not is_login):
+        return url
     if host == _PUBLIC or host.endswith(".ghe.com"):
         return f"https://api.{host}/graphql"
     return f"https://{host}/api/graphql"
+
+
+def _given_url() -> str | None:
+    if url := os.environ.get("GITHUB_GRAPHQL_URL"):
+        return _checked("GITHUB_GRAPHQL_URL", url)
+    if url := os.environ.get("GITHUB_API_URL"):
+        return _checked("GITHUB_API_URL", url.rstrip("/").removesuffix("/v3") + "/graphql")
+    return None
 
 
 def _checked(variable: str, url: str) -> str:

@@ -26,7 +26,7 @@ _RESERVE = 0.1
 _REFUSALS = {"FORBIDDEN", "INSUFFICIENT_SCOPES"}
 _LOSSES = {"NOT_FOUND", "UNPROCESSABLE"}
 """A thing is gone, such as a commit that GitHub has lost. Asking again would not help."""
-_OPTIONAL_FIELDS = ("statusCheckRollup", "closingIssuesReferences", "withIssues")
+_OPTIONAL_FIELDS = ("statusCheckRollup", "contexts", "closingIssuesReferences", "withIssues")
 """A token that may read only pull requests and contents is refused these, and does without."""
 
 ODD_ANSWER = (AttributeError, LookupError, TypeError, ValueError)
@@ -167,6 +167,8 @@ class Client:
             raise ForgeError(f"its answer is not GitHub's GraphQL (HTTP {status}){said}.")
         if "INVALID_CURSOR_ARGUMENTS" in kinds:
             raise StaleCursor(f"it lost the place in the list{said}.")
+        if "RESOURCE_LIMITS_EXCEEDED" in kinds:  # it comes with a list whose items are all null
+            raise Overloaded(f"the query was too large{said}.")
         if isinstance(data, dict) and data.get("repository"):
             failed = [_path(e) for e in errors if e.get("type") not in _REFUSALS | _LOSSES]
             if all(failed):  # an error without a path may concern any part

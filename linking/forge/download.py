@@ -21,6 +21,8 @@ from hindlog.linking.times import WEEK_SECONDS
 
 _PAGE_SIZES = (25, 8, 1)
 """GitHub ends a query after 10 seconds; each time that happens, the next size is tried."""
+_PAGES_TO_RECOVER = 10
+"""After this many good pages, the next larger size is tried again."""
 _ISSUES_PER_PAGE = 100
 _WATCHED_OPEN = 25
 _WATCH_SECONDS = 2 * WEEK_SECONDS
@@ -198,6 +200,7 @@ class _Download:
     def __init__(self, client: Client, reader: Reader, state: _Progress) -> None:
         self._client, self._reader, self._state = client, reader, state
         self._sizes = list(_PAGE_SIZES)
+        self._good_pages = 0
         self._timeouts = 0
         self._newest_issue: int | None = None
         """None if the repository has none that the token may read."""
@@ -215,10 +218,14 @@ class _Download:
         self._read_again(sorted(state.broken - reader.pulls.keys()))
 
     def _pull_page(self, after: str | None, end: int) -> Page:
+        self._good_pages += 1
+        if self._good_pages > _PAGES_TO_RECOVER:
+            self._good_pages, self._sizes = 0, list(_PAGE_SIZES[-len(self._sizes) - 1 :])
         while True:
             try:
                 return self._read_pulls(after, end)
             except Overloaded:
+                self._good_pages = 0
                 if len(self._sizes) == 1:
                     return self._pass_one_pull(after, end)
                 del self._sizes[0]
@@ -230,6 +237,8 @@ class _Download:
         if top_issue := reply.at("withIssues", "issues", "nodes", 0):
             self._newest_issue = seconds(top_issue["updatedAt"])
         listed, times = reply.data["repository"]["pullRequests"], []
+        if reply.failed and len(listed["nodes"]) > 1 and not any(listed["nodes"]):
+            raise Overloaded("it gave none of the PRs that it listed.")
         for position, whole in enumerate(listed["nodes"]):
             if not (node := whole or reply.at("repository", "numbers", "nodes", position)):
                 self._state.nameless += 1

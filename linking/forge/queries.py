@@ -20,7 +20,8 @@ _BY_UPDATE = "orderBy: {field: UPDATED_AT, direction: DESC}"
 _SAID = "author { login } body url"
 _CHECK = """
     ... on CheckRun {
-      name status conclusion completedAt detailsUrl checkSuite { workflowRun { workflow { name } } }
+      name status conclusion startedAt completedAt detailsUrl
+      checkSuite { workflowRun { event workflow { name } } }
     }
     ... on StatusContext { context state createdAt targetUrl }"""
 
@@ -30,7 +31,7 @@ def _page(field: str, connection: _Connection, after: str = "") -> str:
     return f"{field}({arguments}) {{ {_PAGE} nodes {{ {connection.item} }} }}"
 
 
-_THREAD_COMMENTS = _Connection("PullRequestReviewThread", 10, f"{_SAID} createdAt")
+_THREAD_COMMENTS = _Connection("PullRequestReviewThread", 10, f"{_SAID} createdAt state")
 _CONTEXTS = _Connection("StatusCheckRollup", 100, _CHECK)
 _THREAD = f"id path line originalLine isResolved isOutdated {_page('comments', _THREAD_COMMENTS)}"
 _OF_PULL = {

@@ -24,6 +24,7 @@ from hindlog.linking.pulls import (
     PullRequest,
     Review,
 )
+from hindlog.linking.times import NEVER
 
 Node = dict[str, Any]
 
@@ -140,6 +141,7 @@ class Reader:
                     is_outdated=thread["isOutdated"],
                 )
                 for each in self._every(client, "PullRequestReviewThread", thread, "comments")
+                if each.get("state") != "PENDING"
             )
         decision = node.get("reviewDecision")
         return PullDetails(
@@ -150,7 +152,7 @@ class Reader:
             review_decision=decision and decision.lower(),
             opened_at=_time(node.get("createdAt")),
             closes=[self._closed(each) for each in every("closingIssuesReferences")],
-            # A pending review is its author's private draft.
+            # A pending review, with its comments, is its author's private draft.
             reviews=[_review(each) for each in every("reviews") if each["state"] != "PENDING"],
             comments=comments,
         )
@@ -170,7 +172,13 @@ class Reader:
         if not (rollup := commit["statusCheckRollup"]):
             return Checks(commit["oid"], NO_CHECKS, [])
         contexts = self._every(client, "StatusCheckRollup", rollup, "contexts")
-        return Checks(commit["oid"], _result(rollup["state"]), list(map(_check, contexts)))
+        checks = list(map(_check, _latest_runs(contexts)))
+        result = _result(rollup["state"])
+        # GitHub's sum still counts the runs that were replaced. Ours needs every check in sight.
+        if len(checks) < len(contexts) and not self.was_refused:
+            results = {check.result for check in checks}
+            result = FAIL if FAIL in results else PENDING if PENDING in results else PASS
+        return Checks(commit["oid"], result, checks)
 
 
 def seconds(text: str) -> int:
@@ -217,6 +225,27 @@ def _review(node: Node) -> Review:
 
 def _comment(node: Node) -> Comment:
     return Comment(_login(node), _time(node["createdAt"]), _text(node["body"]), node["url"])
+
+
+def _latest_runs(contexts: list[Node]) -> list[Node]:
+    """Without the runs of a workflow's job that a later one replaced.
+
+    A commit keeps a run that failed or was cancelled, beside the one that then passed. A run that
+    has not started is the latest. The jobs of a push and of a PR are apart, as in `gh pr checks`.
+    """
+
+    def job_of(node: Node) -> tuple[str, str, str | None] | None:
+        run = node["checkSuite"]["workflowRun"] if "checkSuite" in node else None
+        return (run["workflow"]["name"], node["name"], run.get("event")) if run else None
+
+    def started_at(node: Node) -> int:
+        return _time(node.get("startedAt")) or (0 if node["conclusion"] else NEVER)
+
+    latest: dict[object, int] = {}
+    for node in contexts:
+        if job := job_of(node):
+            latest[job] = max(latest.get(job, 0), started_at(node))
+    return [n for n in contexts if not (job := job_of(n)) or started_at(n) == latest[job]]
 
 
 def _check(node: Node) -> Check:

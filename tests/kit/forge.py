@@ -78,7 +78,11 @@ type PullRequestReviewThread implements Node {
   id: ID!  path: String!  line: Int  originalLine: Int  isResolved: Boolean!  isOutdated: Boolean!
   comments(first: Int, after: String): PullRequestReviewCommentConnection!
 }
-type PullRequestReviewComment { author: Actor  body: String!  url: URI!  createdAt: DateTime! }
+enum PullRequestReviewCommentState { PENDING SUBMITTED }
+type PullRequestReviewComment {
+  author: Actor  body: String!  url: URI!  createdAt: DateTime!
+  state: PullRequestReviewCommentState!
+}
 type IssueComment { author: Actor  body: String!  url: URI!  createdAt: DateTime! }
 enum StatusState { ERROR EXPECTED FAILURE PENDING SUCCESS }
 enum CheckStatusState { COMPLETED IN_PROGRESS QUEUED }
@@ -90,10 +94,10 @@ type StatusCheckRollup implements Node {
 union StatusCheckRollupContext = CheckRun | StatusContext
 type CheckRun {
   name: String!  status: CheckStatusState!  conclusion: CheckConclusionState
-  completedAt: DateTime  detailsUrl: URI  checkSuite: CheckSuite!
+  startedAt: DateTime  completedAt: DateTime  detailsUrl: URI  checkSuite: CheckSuite!
 }
 type CheckSuite { workflowRun: WorkflowRun }
-type WorkflowRun { workflow: Workflow! }
+type WorkflowRun { event: String!  workflow: Workflow! }
 type Workflow { name: String! }
 type StatusContext { context: String!  state: StatusState!  createdAt: DateTime!  targetUrl: URI }
 """ + "".join(
@@ -159,13 +163,13 @@ def review(state, body="", sha=None, login="reviewer"):
     return _said(body, login) | {"state": state, "submittedAt": iso(EPOCH), "commit": commit}
 
 
-def thread(path, line, *bodies, **fields):
+def thread(path, line, *bodies, state="SUBMITTED", **fields):
     where = {"path": path, "line": line, "originalLine": line}
-    comments = _paged([_said(body) for body in bodies])
+    comments = _paged([_said(body) | {"state": state} for body in bodies])
     return where | {"isResolved": False, "isOutdated": False, "comments": comments} | fields
 
 
-def _check(name, state):
+def _check(name, state, started_at=EPOCH, event="pull_request"):
     """A name with a slash is a commit status, and any other a job of the workflow CI."""
     if "/" in name:
         status = {"context": name, "state": state, "createdAt": iso(EPOCH)}
@@ -176,8 +180,9 @@ def _check(name, state):
         "name": name,
         "status": state if running else "COMPLETED",
         "conclusion": None if running else state,
+        "startedAt": None if state == "QUEUED" else iso(started_at),
         "completedAt": None if running else iso(EPOCH),
-        "checkSuite": {"workflowRun": {"workflow": {"name": "CI"}}},
+        "checkSuite": {"workflowRun": {"event": event, "workflow": {"name": "CI"}}},
     }
 
 
@@ -271,15 +276,19 @@ class Forge:
             self.set_checks(number, checks)
 
     def set_checks(self, number, checks):
-        """For a PR that has a commit. `checks` has each one's state by name, or is `failing`."""
+        """For a PR that has a commit. `checks` has each one's state by name, or is `failing`.
+
+        As a list, it has each run's name and state, and may have its start and its event.
+        """
         if callable(checks):
             self._heads[number]["statusCheckRollup"] = checks
             return
-        states = set(checks.values())
+        runs = list(checks.items()) if isinstance(checks, dict) else checks
+        states = {run[1] for run in runs}
         state = "PENDING" if states & {"QUEUED", "IN_PROGRESS", "PENDING"} else "SUCCESS"
         if states & {"FAILURE", "ERROR", "TIMED_OUT", "CANCELLED"}:
             state = "FAILURE"
-        rollup = {"state": state, "contexts": _paged([_check(*each) for each in checks.items()])}
+        rollup = {"state": state, "contexts": _paged([_check(*each) for each in runs])}
         self._heads[number]["statusCheckRollup"] = self._node("StatusCheckRollup", number, rollup)
 
     def add_issue(self, number, updated_at=None, **fields):

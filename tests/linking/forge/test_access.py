@@ -54,6 +54,14 @@ def test_gh_is_asked_for_its_login_and_cannot_hand_back_a_variable(setenv, tmp_p
     assert tokens() == {"git.example.com": "stored"}
 
 
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for gh is a shell script")
+def test_the_login_to_github_does_not_follow_an_address_set_for_another_server(setenv, tmp_path):
+    (tmp_path / "gh").write_text("#!/bin/sh\necho stored\n")
+    (tmp_path / "gh").chmod(0o755)
+    setenv({"GITHUB_API_URL": "https://git.example.com/api/v3"})
+    assert access_to("github.com").url == "https://api.github.com/graphql"
+
+
 @pytest.mark.parametrize(
     ("host", "variables", "url"),
     [

@@ -103,6 +103,36 @@ def test_requests_grow_with_what_changed_and_a_check_that_ends_is_seen(forge):
     assert len(forge.requests) == 3
 
 
+def test_a_check_that_was_run_again_counts_once(forge):
+    cancelled = ("tests", "CANCELLED", EPOCH)
+    for runs, expected in [
+        ([("tests", "SUCCESS", EPOCH + 9), cancelled], ("pass", 1)),
+        ([cancelled, ("tests", "QUEUED")], ("pending", 1)),
+        ([("tests", "SUCCESS", EPOCH - 9), ("tests", "FAILURE")], ("fail", 1)),
+        ([cancelled, ("tests", "SUCCESS", EPOCH + 9, "push")], ("fail", 2)),
+        ([cancelled, ("tests", "SUCCESS", EPOCH + 9), ("ci/lint", "ERROR")], ("fail", 2)),
+    ]:
+        forge.add(1, **OPEN, checks=runs)
+        checks = fetch().pulls[0].checks
+        assert (checks.result, len(checks.checks)) == expected, runs
+
+
+def test_the_comments_of_a_review_that_is_not_sent_are_not_kept(forge):
+    threads = [thread("tax.py", 3, "A draft", state="PENDING"), thread("tax.py", 4, "Round")]
+    forge.add(1, **OPEN, threads=threads)
+    assert [comment.body for comment in fetch().pulls[0].details.comments] == ["Round"]
+
+
+def test_a_refusal_on_a_further_page_of_checks_stops_nothing(forge):
+    forge.add(1, **OPEN, checks={f"job {n}": "SUCCESS" for n in range(101)})
+    error = {"type": "FORBIDDEN", "path": ["node", "contexts", "nodes", 0]}
+    contexts = {"pageInfo": {"hasNextPage": False}, "nodes": [None]}
+    data = {"repository": {"id": forge.repo_id}, "node": {"contexts": contexts}}
+    forge.faults[2] = 200, {}, {"data": data, "errors": [error]}
+    fetched = fetch()
+    assert (fetched.failure, fetched.pulls[0].checks.result) == (None, "pass")
+
+
 def test_a_token_for_pulls_alone_still_gets_them(forge):
     forge.add(1, **OPEN, checks=failing("FORBIDDEN"))
     forge.overrides["issues"] = failing("FORBIDDEN")

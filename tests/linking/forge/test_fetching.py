@@ -119,6 +119,24 @@ def test_a_query_that_times_out_is_asked_again_smaller(forge):
     assert (len(fetched.pulls), fetched.failure) == (20, None)
 
 
+@pytest.mark.parametrize("kind", ["RESOURCE_LIMITS_EXCEEDED", "SERVICE_UNAVAILABLE"])
+def test_a_page_of_nulls_is_asked_again_and_not_passed_over(forge, kind):
+    fill(forge, 3)
+    page = {"pageInfo": {"hasNextPage": False}, "nodes": [None] * 3}
+    errors = [{"type": kind, "path": ["repository", "pullRequests", "nodes", n]} for n in range(3)]
+    data = {"repository": {"id": forge.repo_id, "pullRequests": page, "numbers": page}}
+    forge.faults[1] = 200, {}, {"data": data, "errors": errors}
+    fetched = fetch()
+    assert (numbers(fetched), fetched.failure, fetched.note) == ([1, 2, 3], None, None)
+
+
+def test_pages_grow_again_after_a_bad_moment(forge):
+    fill(forge, 20)
+    forge.faults = dict.fromkeys((1, 2), (502, {}, b""))
+    assert len(fetch().pulls) == 20
+    assert [each["variables"]["first"] for each in forge.requests] == [25, 8, *[1] * 11, 8, 8]
+
+
 def test_it_leaves_a_tenth_of_the_quota_and_stays_away_until_the_reset(forge):
     fill(forge, 80)
     forge.remaining = 502
