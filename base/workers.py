@@ -5,6 +5,7 @@ run is killed. These workers start from this module, and end when their input cl
 """
 
 import gc
+import importlib
 import os
 import pickle
 import queue
@@ -14,19 +15,61 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from typing import Any, Self, TypeVar
 
 from hindlog.base.errors import HindlogError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MAX_PROCESSES = 8
+_MOST_CORES = 8
+# Each takes up to 160 MB to make tables, and a run is to stay under 500 MB on any machine.
+_MOST_PROCESSES = 3
+# A thread that feeds a worker waits this long for the interpreter, for each pipeful of a result.
+# With Python's usual 5 ms, the worker would often be out of work.
+_SWITCH_SECONDS = 0.0005
+
+_open_team: ContextVar["Team | None"] = ContextVar("open_team", default=None)
 
 
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return min(usable or 1, _MAX_PROCESSES)
+    return min(usable or 1, _MOST_CORES)
+
+
+class Team:
+    """Worker processes. They are slow to start, so within `with Team():` every `run_all` shares them."""
+
+    def __init__(self) -> None:
+        self._workers: list[subprocess.Popen[bytes]] = []
+
+    def __enter__(self) -> Self:
+        self._token = _open_team.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _open_team.reset(self._token)
+        self.end()
+
+    def start(self, processes: int, *modules: str) -> list["subprocess.Popen[bytes]"]:
+        """The workers that make so many processes with this one. New ones first import `modules`."""
+        count = max(0, min(processes, _MOST_PROCESSES) - 1)
+        command = [sys.executable, "-P", "-m", __name__, *modules]
+        while len(self._workers) < count:
+            worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._workers.append(worker)
+        return self._workers[:count]
+
+    def end(self, feeders: Sequence[threading.Thread] = ()) -> None:
+        """Kill the workers. Their pipes are closed once the threads that feed them have noticed."""
+        for worker in self._workers:
+            worker.kill()
+        for feeder in filter(threading.Thread.is_alive, feeders):
+            feeder.join()
+        while self._workers:
+            with suppress(OSError):
+                self._workers.pop().communicate()
 
 
 def run_all(
@@ -37,13 +80,14 @@ def run_all(
     done: queue.SimpleQueue[tuple[T, bool, Any]] = queue.SimpleQueue()
     for item in items:
         todo.put(item)
-    command = [sys.executable, "-P", "-m", __name__]
-    workers = [
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        for _ in range(min(processes, len(items)) - 1)
-    ]
+    open_team = _open_team.get()
+    team = open_team or Team()
+    workers = team.start(min(processes, len(items)))
     feeders = [threading.Thread(target=_feed, args=(w, function, todo, done)) for w in workers]
+    usual_switch_seconds = sys.getswitchinterval()
+    is_finished = False
     try:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         for feeder in feeders:
             feeder.start()
         for _ in items:
@@ -57,13 +101,12 @@ def run_all(
             if not succeeded:
                 raise value
             yield item, value
+        is_finished = True
     finally:
-        for worker, feeder in zip(workers, feeders, strict=True):
-            worker.kill()
-            if feeder.is_alive():
-                feeder.join()
-            with suppress(OSError):
-                worker.communicate()
+        sys.setswitchinterval(usual_switch_seconds)
+        # A worker that was left in mid-call would give the next run this one's result.
+        if not (open_team and is_finished):
+            team.end(feeders)
 
 
 def _feed(
@@ -88,7 +131,7 @@ def _feed(
                 return
 
 
-def _serve() -> None:
+def _serve(modules: Sequence[str]) -> None:
     """A worker's whole life: read pickled calls from stdin, and write their results to stdout."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
@@ -101,6 +144,8 @@ def _serve() -> None:
         finally:
             os._exit(0)  # also in mid-call: the lock has gone with the parent
 
+    for module in modules:
+        importlib.import_module(module)
     threading.Thread(target=listen, daemon=True).start()
     while True:
         function, item = calls.get()
@@ -124,4 +169,5 @@ def rare_collection() -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    _serve()
+    with rare_collection():
+        _serve(sys.argv[1:])

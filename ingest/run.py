@@ -4,6 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from hindlog.store.segments import Record
 _FRESH_NS = 2_000_000_000
 _COMMIT_SECONDS = 5
 _MAX_SURVEYS = 3
+_WORKER_FROM_BYTES = 64 << 20  # so much surely makes two parts of the tables
 ALL_SAVED = "All bytes are safe. Making the tables"
 
 
@@ -80,13 +82,23 @@ def archive_sources(
         # The journal has every version by now, so whoever stops the run here loses nothing.
         is_all_saved = not any_vanished and not report.partial
         stage = ALL_SAVED if is_all_saved else "Making the tables"
+        if report.new_bytes > _WORKER_FROM_BYTES:
+            _start_worker(until_done)
         return update_tables(catalog, lambda _, done, total: progress(stage, done, total))
 
-    with archive.writing():
+    with archive.writing(), ExitStack() as until_done:
         tables = with_catalog(archive, work)
         update_index(archive)
     report.problems, report.damage = tables.problems, tables.damage
     return report
+
+
+def _start_worker(until_done: ExitStack) -> None:
+    """It loads Arrow while this process does, and after the tables it helps with the index."""
+    from hindlog.base.workers import Team, cores
+
+    team = until_done.enter_context(Team())
+    team.start(min(cores(), 2), "hindlog.ingest.tables.parts")
 
 
 def save_found(
@@ -142,6 +154,7 @@ def _save_all(
     """Save on several threads, and journal every few seconds. Returns how many had each status."""
     from concurrent.futures import ThreadPoolExecutor
 
+    from hindlog.base.workers import cores
     from hindlog.ingest.save import VANISHED, SourceSaver
 
     saver = SourceSaver(catalog, due)
@@ -153,7 +166,7 @@ def _save_all(
     # Oldest first: those are the next that an agent deletes.
     due.sort(key=lambda each: (each.source.mtime_ns, each.source.path))
     # Hashing, zstd and syncing all release the interpreter's lock; one extra thread covers waits.
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8) + 1)
+    threads = ThreadPoolExecutor(cores() + 1)
     try:
         results = threads.map(lambda each: saver.save(*each), due)
         for each, result in zip(due, results, strict=True):

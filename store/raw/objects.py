@@ -27,8 +27,8 @@ _FAST_LEVEL, _TIGHT_LEVEL = 5, 7
 _LONG_FROM_BYTES = 1 << 22
 _SMALL_BYTES = 1 << 20
 
-# A long window takes much memory, so there are never more at once than cores.
-_long_windows = threading.Semaphore(os.cpu_count() or 1)
+# A long window takes up to 140 MB, so there are only two at once, whatever the number of cores.
+_long_windows = threading.Semaphore(2)
 
 
 class _Codec(NamedTuple):
@@ -218,7 +218,7 @@ def _new_codec(level: int, long: bool) -> _Codec:
     # 128 MiB that plain `zstd -d` allows, because writing holds it twice.
     reach = {"window_log": 26, "enable_ldm": True, "ldm_min_match": 256} if long else {}
     # JSON repeats in long runs. Passing over short matches is no worse, and needs half the table.
-    search = {"min_match": 6, "hash_log": 18, "search_log": 4} if level == _FAST_LEVEL else {}
+    search = {"min_match": 6, "hash_log": 18, "search_log": 5} if level == _FAST_LEVEL else {}
     parameters = zstandard.ZstdCompressionParameters.from_level(
         level, **{"window_log": 22, "write_checksum": True, **reach, **search}
     )
