@@ -5,7 +5,7 @@ first, by the code behind `why`, and its rows take its place in the query's text
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,8 +32,9 @@ _COLUMNS = {
 }
 _BEFORE = re.compile(rb"(?i)(from|join)\b|,")
 _START = re.compile(rb"(?i)story\s*\(")
-_ARGUMENTS = re.compile(
-    rb"\s*(?:'(?P<text>(?:[^']|'')*)'|(?P<number>\d+))\s*(?:,\s*(?P<turn>\d{1,9})\s*)?\)"
+_USAGE = (
+    "story() takes values that are written out, or subqueries: story('#12'), story('cart.py:12'), "
+    "or a session and a turn, story('a1c0ffee', 2)."
 )
 
 
@@ -54,18 +55,38 @@ def with_stories(
         call = _START.match(text, start)
         if not call or not _BEFORE.match(text, before):
             continue
-        if not (given := _ARGUMENTS.match(text, call.end())):
-            raise QueryError(
-                "story() takes values that are written out: story('#12'), story('cart.py:12'), "
-                "or a session and a turn, story('a1c0ffee', 2)."
-            )
-        target = (given["text"] or given["number"] or b"").decode().replace("''", "'")
-        if given["turn"]:
-            sections = _of_turn(tables, target, int(given["turn"]))
-        else:
-            sections = _of_change(explain(tables, target) if explain else _why(tables, target))
-        text = text[:start] + _subquery(sections).encode() + text[given.end() :]
+        end = _closing_bracket(text, call.end())
+        sections: Iterable[_Section]
+        match _arguments(tables, text[call.end() : end].decode()):
+            case [(str() | int() as target,)]:
+                sections = _of_change((explain or _why)(tables, str(target)))
+            case [(str() as name, int() as turn)]:
+                sections = _of_turn(tables, name, turn)
+            case [(None,) | (None, _) | (_, None)]:  # a subquery found nothing
+                sections = ()
+            case _:
+                raise QueryError(_USAGE)
+        text = text[:start] + _subquery(sections).encode() + text[end + 1 :]
     return text.decode()
+
+
+def _closing_bracket(text: bytes, start: int) -> int:
+    """Where the bracket closes that is open at `start`."""
+    depth = 1
+    for offset, _ in duckdb.tokenize(text[start:].decode()):
+        sign = text[start + offset : start + offset + 1]
+        depth += (sign == b"(") - (sign == b")")
+        if not depth:
+            return start + offset
+    raise QueryError(_USAGE)
+
+
+def _arguments(tables: Tables, written: str) -> list[tuple[object, ...]]:
+    """Their values, as the one row of a result. The whole query is known to only read."""
+    try:
+        return tables.rows(f"SELECT {written}")
+    except QueryError as error:
+        raise QueryError(f"{_USAGE}\n{error}") from None
 
 
 def _why(tables: Tables, target: str) -> Why:
@@ -95,7 +116,7 @@ def _of_turn(tables: Tables, name: str, turn: int) -> Iterator[_Section]:
     yield _Section("turn", Teller(tables).reason(session_id, turn), None)
 
 
-def _subquery(sections: Iterator[_Section]) -> str:
+def _subquery(sections: Iterable[_Section]) -> str:
     """The first row has only NULLs and is left out again: VALUES cannot be empty."""
     rows: list[Sequence[str | int | None]] = [[None] * len(_COLUMNS)]
     for part, points, number in sections:

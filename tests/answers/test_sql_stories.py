@@ -30,7 +30,12 @@ def test_a_story_is_a_table_and_its_text_stays_text(hindlog, session):
         ("line", ASK),
         ("turn", ASK),
     ]
+    assert hindlog.rows("SELECT text FROM story((SELECT max(number) FROM pr_links /* ) */))") == [
+        (ASK,)
+    ]
+    assert not hindlog.rows("FROM story((SELECT session_id FROM sessions WHERE title = ')'), 1)")
     for query, cause in (
+        ("FROM story('a', 'b')", "written out"),
         ("FROM sessions JOIN story(session_id) ON true", "written out"),
         (f"FROM story('{session.id}', 9)", "no turn 9"),
         ("FROM story('#404')", "404"),

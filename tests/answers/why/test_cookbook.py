@@ -51,9 +51,7 @@ def test_every_query_gives_the_known_answer(hindlog, shop, history, monkeypatch)
 
     def answer(title, *columns):
         asked.add(title)
-        query = QUERIES[title].replace("#17", "#1").replace("a1c0ffee", history.tax)
-        query = query.replace("cart.py:12", "tax.py")
-        return [tuple(row[name] for name in columns) for row in hindlog.sql(query)]
+        return [tuple(row[name] for name in columns) for row in hindlog.sql(QUERIES[title])]
 
     assert answer("Cost per merged PR", "number", "build_usd", "tokens") == [
         (1, 0.29, 4 * 1100 + 90_100),
@@ -84,9 +82,9 @@ def test_every_query_gives_the_known_answer(hindlog, shop, history, monkeypatch)
         ("2026-02-23", 11, 0.32, 0)
     ]
     correction = "No, use the reduced rate."
-    assert ("changed_course", correction) in answer("A PR's story", "part", "text")
-    assert (1, ASK_TAX) in answer("A line's story", "number", "text")
-    assert (correction,) in answer("A turn's story", "text")
+    assert ("asked", ASK_REFUND) in answer("The latest PR's story", "part", "text")
+    assert (2, "line", ASK_REFUND) in answer("A line's story", "number", "part", "text")
+    assert ("Nothing but a typo.",) in answer("A turn's story", "text")
     assert answer("What was asked for each PR", "number", "turn", "ask", "reply") == [
         (1, 1, ASK_TAX, None),
         (1, 2, correction, "Done."),
