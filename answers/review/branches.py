@@ -10,7 +10,13 @@ from hindlog.linking.history.clones import Clone
 from hindlog.store.tables.query import Tables
 from hindlog.store.tables.sql import one_of
 
-_INSTEAD = "Name a branch, a PR or A..B, or give --base."
+
+class NoBase(UnknownTarget):
+    """There is nothing to compare a branch with."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} Name a branch, a PR or A..B, or give --base.")
+        self.problem = problem
 
 
 def current_branch(location: Location) -> str | None:
@@ -36,31 +42,31 @@ def _tips(location: Location, name: str) -> list[str]:
 
 
 def base_of(location: Location, tip: str, base: str | None, branch: str | None = None) -> str:
-    """The commit at which `tip` left `base`, by default the default branch. Raises UnknownTarget.
+    """The commit at which `tip` left `base`, by default the default branch. Raises NoBase.
 
     If it has been merged since, it is where it left the base as that was before the merge. On the
     default branch itself, it is what the remote has.
     """
     git, name = Git(location), branch or tip[:8]
     if not (base := base or Clone.read(git).default_branch):
-        raise UnknownTarget(f"{location.top} has no base branch, such as main. {_INSTEAD}")
+        raise NoBase(f"{location.top} has no base branch, such as main.")
     tips = _tips(location, base) or list(filter(None, [revision(location, base)]))
     if base == branch:
         if not (tips := tips[1:]) or tip in tips:
-            raise UnknownTarget(
+            raise NoBase(
                 f"There is no base branch to compare {name} with: it is the base branch itself, "
-                f"and is not ahead of a remote. {_INSTEAD}"
+                f"and is not ahead of a remote."
             )
     elif not tips:
-        raise UnknownTarget(f"{location.top} has no base branch called {base}. {_INSTEAD}")
+        raise NoBase(f"{location.top} has no base branch called {base}.")
     if not (start := git.text("merge-base", tip, *tips, check=False).strip()):
-        raise UnknownTarget(f"{name} shares no history with the base branch {base}. {_INSTEAD}")
+        raise NoBase(f"{name} shares no history with the base branch {base}.")
     if start != tip:
         return start
     for each in tips:
         if before := _before_merge(git, tip, each):
             return git.text("merge-base", tip, before).strip()
-    raise UnknownTarget(f"{name} has no commit that the base branch {base} lacks. {_INSTEAD}")
+    raise NoBase(f"{name} has no commit that the base branch {base} lacks.")
 
 
 def _before_merge(git: Git, tip: str, base: str) -> str | None:

@@ -9,6 +9,7 @@ from hindlog.answers.browse import changes as browse
 from hindlog.answers.browse.changes import FilePart
 from hindlog.answers.browse.files import linked_repo
 from hindlog.answers.review.assemble import review
+from hindlog.answers.review.branches import NoBase
 from hindlog.answers.review.gates import explained_percent
 from hindlog.answers.review.model import Hunk, Review, Turn
 from hindlog.answers.review.subject import Subject, of_branch, of_commit, of_pull
@@ -25,6 +26,10 @@ from hindlog.servers.web.visit import Visit
 from hindlog.store.tables.query import Tables
 
 _WRITERS_NAMED = 3
+_WITHOUT_A_BASE = (
+    "Merged PRs are listed under Changes. To compare it with a branch, a tag or a commit, add "
+    "`base=` and that name to the address."
+)
 
 
 class _Adorned(NamedTuple):
@@ -59,7 +64,10 @@ def branch(visit: Visit) -> Response:
         if not (clone := browse.clone_with_branch(tables, repo, name)):
             number = browse.pull_of_gone_branch(tables, repo, name)
             return RedirectResponse(addresses.pull(repo, number), 303)
-        subject = of_branch(tables, repo, clone, name)
+        try:
+            subject = of_branch(tables, repo, clone, name, visit.query.get("base"))
+        except NoBase as error:
+            raise HindlogError(f"{error.problem} {_WITHOUT_A_BASE}") from None
     reviewed = _reviewed(visit, subject)
     return visit.page("branch.html", repo=repo, name=visit.snapshot.clean(name), **reviewed)
 

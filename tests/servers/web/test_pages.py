@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 from kit.agents import SAMPLES
+from kit.clock import HOUR, clock
 from kit.files import files_under
-from kit.scenes import ASK_REFUND, ASK_TAX
+from kit.scenes import ASK_REFUND, ASK_TAX, TAX
 from kit.session import Session
 
 from hindlog.answers.browse import changes, parts
@@ -35,6 +36,7 @@ def test_every_page_tells_its_part_of_the_work(work, viewer, shop):
     assert "Which rate is this?" in pull.text and "It rounds well." in pull.text
     assert "+ def add_tax(" in viewer.get(f"/commits/{work.first[:7]}").text
     assert "Let customers add a tip." in viewer.get("/branches/tips").text
+    assert "def add_tax(" in viewer.get("/branches/main", base="main~1").text
     assert viewer.get("/branches/tax", 303).headers["location"] == f"/pulls/12?repo={REPO}"
     issue = viewer.get("/issues/11").text
     assert "Customers in France pay too little." in issue and "def add_tax(" in issue
@@ -115,6 +117,8 @@ def test_bad_input_gets_a_page_that_says_what_to_do(work, viewer, shop):
         ("/issues/999", 404, "No issue 999"),
         ("/commits/abcdef12", 404, "No commit"),
         ("/commits/--all", 404, "not a commit's hash"),
+        ("/branches/main", 404, "add base= and that name to the address"),
+        ("/branches/tips?base=--all", 404, "no base branch called --all. Merged PRs"),
         ("/branches/--all", 404, "has a branch --all"),
         ("/files/tax.py?line=99", 404, "it ends at line 6"),
         ("/sessions?sort=size", 400, "Choose from recent"),
@@ -255,3 +259,15 @@ def test_the_page_of_each_agent_says_how_to_go_on(hindlog, home, viewer, tmp_pat
         else:
             assert "hindlog handoff" in text
             assert "hindlog fork" not in text and "is not here" not in text
+
+
+@pytest.mark.slow
+def test_commits_without_a_session_are_marked(hindlog, shop, viewer):
+    shop.branch("tax")
+    shop.session(ASK_TAX).write("tax.py", TAX).commit("Add tax")
+    clock.wait(HOUR)
+    shop.commit("Round by hand", {"round.py": "def rounded(cents):\n    return cents // 5 * 5\n"})
+    hindlog("sync", "--offline")
+    page = viewer.get("/branches/tax").text
+    assert "No session is linked to 1 of its 2 commits" in page
+    assert re.search(r"Add tax \w{8} Round by hand no\ssession", page)
