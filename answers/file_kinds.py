@@ -1,6 +1,7 @@
 """What a file is, by its path: prose, a test, or made by a program."""
 
 import re
+from functools import lru_cache
 
 _PROSE = re.compile(
     r"\.(?:md|markdown|rst|adoc|png|jpe?g|gif|svg)$|(?:^|/)docs?/.*\.(?:txt|mdx)$"
@@ -27,6 +28,7 @@ _GENERATED_HEADER = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)  # it is asked of each edit, for each test run
 def is_code(path: str) -> bool:
     """Whether a change to it could change a test's result."""
     return not _PROSE.search(path)

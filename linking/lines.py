@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 _QUOTES = bytes.maketrans(b"'`", b'""')
-_FORMATTING = str.maketrans("'`", '""', " \t\r\f\v\u00a0\ufeff,;")
 _MIN_LENGTH = 3
 _FULL_LENGTH = 40
 
@@ -16,7 +15,7 @@ def normalise(line: str) -> str:
 
     Empty if too little is left to tell who wrote it, as with a closing brace.
     """
-    text = line.translate(_FORMATTING)
+    text = _unformatted(line)
     return text if len(text) >= _MIN_LENGTH else ""
 
 
@@ -24,12 +23,16 @@ def normalise_all(text: str | None) -> list[str]:
     """`normalise` for each line of a text, without the empty results."""
     if not text:
         return []
-    return [line for line in text.translate(_FORMATTING).split("\n") if len(line) >= _MIN_LENGTH]
+    return [line for line in _unformatted(text).split("\n") if len(line) >= _MIN_LENGTH]
 
 
 def squeeze(text: str) -> str:
     """A whole text as one normalised line, in which lines are found however they were wrapped."""
-    return text.translate(_FORMATTING).replace("\n", "")
+    return _unformatted(text).replace("\n", "")
+
+
+def _unformatted(text: str) -> str:
+    return normalise_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
 
 def weight(line: str) -> float:

@@ -70,6 +70,7 @@ class Visitor(NamedTuple):
     session_id: str
     repo: str
     first_branch: str | None
+    first_run_at: datetime
 
 
 class Commit(NamedTuple):
@@ -318,8 +319,11 @@ class _Records:
         visitors = self._find_visitors(set().union(*branches.values()), parts)
         editors = {name: rows[0][1] for name, rows in self._edits.items() if rows}
         if names := {each.session_id for each in visitors} - self.sessions.keys():
-            self._read_calls(read_sessions(self._tables, names))
             editors |= self._first_edits(names)
+        # Once a visitor has edited anything, it may be testing code of its own.
+        visitors = [x for x in visitors if x.first_run_at < (editors.get(x.session_id) or NEVER)]
+        if names := {each.session_id for each in visitors} - self.sessions.keys():
+            self._read_calls(read_sessions(self._tables, names))
         for key, activity in activities.items():
             found = [
                 each.run
@@ -329,9 +333,8 @@ class _Records:
             ]
             began_at = min((part.began_at for part in activity.parts.values()), default=NEVER)
             ended_at = max((part.ended_at for part in activity.parts.values()), default=NEVER)
-            for name, repo, first_branch in visitors:
+            for name, repo, first_branch, _ in visitors:
                 if repo == key.repo and name not in activity.parts:
-                    # Once a visitor has edited anything, it may be testing code of its own.
                     until = min(ended_at, editors.get(name) or NEVER)
                     found += [
                         each.run
@@ -349,11 +352,12 @@ class _Records:
         rows = self._tables.family_rows(
             TOOL_CALLS,
             roots_active(self._tables, since, None if until == NEVER else until),
-            f"""SELECT DISTINCT r.session_id, r.repo, s.git_branch FROM tool_calls c
+            f"""SELECT r.session_id, r.repo, s.git_branch, min(ts) FROM tool_calls c
             JOIN session_repos r ON r.session_id = c.root_session_id
             JOIN sessions s ON s.session_id = c.root_session_id
             WHERE test_result IS NOT NULL AND ts >= {literal(str(since))}
-                AND {one_of("coalesce(c.git_branch, s.git_branch)", branches)} ORDER BY ALL""",
+                AND {one_of("coalesce(c.git_branch, s.git_branch)", branches)}
+            GROUP BY ALL ORDER BY ALL""",
         )
         return [Visitor(*row) for row in rows]
 

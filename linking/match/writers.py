@@ -166,9 +166,10 @@ class _WriterFinder:
 
     def rewrapped(self, n: int) -> CandidateEdit | None:
         """For a line that a formatter split off or joined, but not one that a person shortened."""
+        if not (believed := self._believed_for(n)):
+            return None
         above = squeeze("".join(self._texts[max(n - CONTEXT_LINES, 0) : n]))
         below = squeeze("".join(self._texts[n + 1 : n + 1 + CONTEXT_LINES]))
-        believed = self._believed_for(n)
         return self._best(n, [e for e in believed if e.holds_wrapped(above, self.lines[n], below)])
 
     def patched(self, n: int) -> CandidateEdit | None:
@@ -194,11 +195,12 @@ class _WriterFinder:
         return weight(self.lines[n]) >= _TELLING_WEIGHT and self._repeats[self.lines[n]] == 1
 
     def _best(self, n: int, candidates: Iterable[CandidateEdit]) -> CandidateEdit | None:
+        levels = {edit: level for edit in candidates if (level := self._standing(n, edit))}
+        if len(levels) <= 1 and Standing.DOUBTFUL not in levels.values():
+            return next(iter(levels), None)  # the usual case, with nothing to weigh
         line, near = self.lines[n], self.beside(n, _NEIGHBOURS)
         ranked = {}
-        for edit in candidates:
-            if not (level := self._standing(n, edit)):
-                continue
+        for edit, level in levels.items():
             shared = [m for m in near if self.lines[m] in edit.lines]
             if level == Standing.DOUBTFUL and not any(map(self._is_telling, [n, *shared])):
                 continue
