@@ -1,10 +1,14 @@
 """An issue as blocks."""
 
+from collections.abc import Iterable
+
 from hindlog.answers.render.blocks import Block, Hyperlink, Paragraph, Quotation, Section
+from hindlog.answers.story.model import GAP, Quote, Speaker, Story
 from hindlog.answers.why.issues import Issue
 from hindlog.base.text import clipped
 
 _BODY_CHARS = 500
+_TELLING_CHARS = 60
 
 
 def issue_name(issue: Issue, repo: str | None) -> str:
@@ -18,8 +22,25 @@ def issue_section(issue: Issue, repo: str | None, *, full: bool = False) -> Sect
     if issue.title:
         blocks = [Paragraph(Hyperlink((issue.state or "issue").capitalize(), issue.url))]
     if issue.body:
-        blocks.append(Quotation(issue.body if full else excerpt(issue.body, _BODY_CHARS)))
+        blocks.append(Quotation(_body(issue, full)))
     return Section(issue_name(issue, repo), blocks)
+
+
+def _body(issue: Issue, full: bool) -> str:
+    body = issue.body or ""
+    return body if full else excerpt(body, _BODY_CHARS)
+
+
+def beside_issues(story: Story, issues: Iterable[Issue], *, full: bool = False) -> Story:
+    """The story without its quotations of what the issues' own sections show."""
+    shown = " ".join(" ".join(f"{i.title or ''} {_body(i, full)}" for i in issues).split())
+
+    def is_shown(quote: Quote) -> bool:
+        pieces = (" ".join(piece.split()).strip("… ") for piece in quote.text.split(GAP))
+        return quote.speaker is Speaker.SOURCE and all(p[:_TELLING_CHARS] in shown for p in pieces)
+
+    points = (p._replace(quotes=[q for q in p.quotes if not is_shown(q)]) for p in story.asked)
+    return story._replace(asked=[point for point in points if point.quotes])
 
 
 def excerpt(text: str, chars: int) -> str:

@@ -19,7 +19,7 @@ from hindlog.answers.render.blocks import (
     Strong,
 )
 from hindlog.answers.render.figures import dollars, short_number
-from hindlog.answers.render.issues import excerpt, issue_section
+from hindlog.answers.render.issues import beside_issues, excerpt, issue_section
 from hindlog.answers.render.story import HEADINGS, quotations
 from hindlog.answers.render.why import joined
 from hindlog.answers.review.model import (
@@ -227,7 +227,7 @@ class _Writer:
                 yield Section(joined(name, chapter.title), list(self._parts(chapter.story)))
 
     def _parts(self, story: Story) -> Iterator[Section]:
-        for part, points in story.parts():
+        for part, points in beside_issues(story, self._answer.issues, full=self._full).parts():
             if part is not Part.REVIEW or not self._holds_findings:
                 yield Section(
                     _HEADINGS[part], quotations(points, is_one_session=self._is_one_session)

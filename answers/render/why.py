@@ -18,7 +18,7 @@ from hindlog.answers.render.blocks import (
     Table,
     Time,
 )
-from hindlog.answers.render.issues import issue_name, issue_section
+from hindlog.answers.render.issues import beside_issues, issue_name, issue_section
 from hindlog.answers.render.story import point_blocks, story_sections
 from hindlog.answers.sessions import Session
 from hindlog.answers.story.model import quotes_of
@@ -90,7 +90,8 @@ def story_and_evidence(answer: Why, *, full: bool) -> Iterator[Block]:
     if answer.chapters:
         yield from _chapters(answer)
     elif answer.story.quotes():
-        yield from story_sections(answer.story, _session_ids(answer))
+        story = beside_issues(answer.story, filter(None, [answer.issue]))
+        yield from story_sections(story, _session_ids(answer))
     elif answer.sessions and not answer.line_reason:
         yield Paragraph(_NOTHING_TO_QUOTE)
     if answer.sessions:

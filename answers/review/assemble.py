@@ -5,6 +5,7 @@ with Tables(archive) as tables:
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from hindlog.answers.file_kinds import is_code
@@ -25,6 +26,7 @@ from hindlog.answers.review.model import (
     Tests,
     Turn,
 )
+from hindlog.answers.review.rewrites import changed_by_hand
 from hindlog.answers.review.subject import Subject
 from hindlog.answers.review.tested import changed_after, tested
 from hindlog.answers.review.weakened import weakened_tests
@@ -101,7 +103,7 @@ def review(
         tip_sha=subject.tip_sha,
         commits=listed,
         gates=Gates(
-            tested(activity, commits, lambda sha: _traced_diff(tracer, subject, None, sha)),
+            tested(activity, commits, files, partial(_changed_by_hand, tracer, subject)),
             gates.reviewed(activity, commits),
             explained,
             *forge_gates(forge, bool(number), subject.tip_sha if is_local else None),
@@ -162,6 +164,11 @@ def _traced_diff(
         return tracer.with_writers(read_diff(Git(subject.location), base, tip))
     except GitError:
         return None
+
+
+def _changed_by_hand(tracer: Tracer, subject: Subject, sha: str) -> list[str] | None:
+    files = _traced_diff(tracer, subject, None, sha)
+    return None if files is None else changed_by_hand(files, tracer.edits_of)
 
 
 def _for_output(file: FileDiff, with_lines: bool, redactor: "Redactor | None") -> FileDiff:

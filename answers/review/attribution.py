@@ -65,14 +65,16 @@ class Tracer:
         self._added = {normalise(line.text) for line in lines if line.sign == "+"}
         return [file if file.is_generated else self._traced(file) for file in files]
 
-    def _traced(self, file: FileDiff) -> FileDiff:
-        names = list(filter(None, (file.path, file.old_path)))
-        own = [
+    def edits_of(self, file: FileDiff) -> list[CandidateEdit]:
+        return [
             edit
-            for name in names
+            for name in filter(None, (file.path, file.old_path))
             for edit in self._by_name[fold(name).rpartition("/")[2]]
             if ends_with(edit.path, name)
         ]
+
+    def _traced(self, file: FileDiff) -> FileDiff:
+        names, own = list(filter(None, (file.path, file.old_path))), self.edits_of(file)
         adders = self._adders(file, own)
         removers = {line: edit for edit in own for line in normalise_all(edit.removed)}
         # A call that writes a whole file anew, or deletes it, may not record what was there.

@@ -8,10 +8,11 @@ from hindlog.answers.review.activity import Activity, Commit, without_squash
 from hindlog.answers.review.model import NO_SESSION, FileDiff, Gate, State, TestRun
 from hindlog.base.text import counted
 
-DiffOf = Callable[[str], Sequence[FileDiff] | None]
-"""A commit's diff with its writers, or None if no clone has it."""
+ChangedByHand = Callable[[str], Sequence[str] | None]
+"""The files of a commit that are not as sessions left them, or None if no clone has it."""
 # What does not choose tests: a pipe, a redirection, a flag without a value, and Go's "everything".
 _NO_CHOICE = re.compile(r"(?<!\|)\|[^|;&]+|\d?>&?\s*\S+|(?<!\S)(?:-[\w-]+|\./\.\.\.)(?!\S)")
+_TEST_DATA = re.compile(r"(?:fixtures|testdata|golden|snapshots)_*/", re.IGNORECASE)
 
 
 def changed_after(activity: Activity, run: TestRun) -> list[str]:
@@ -19,15 +20,24 @@ def changed_after(activity: Activity, run: TestRun) -> list[str]:
     return list(dict.fromkeys(e.path for e in activity.edits if e.ts > run.ts and is_code(e.path)))
 
 
-def tested(activity: Activity, commits: Sequence[Commit], diff_of: DiffOf | None = None) -> Gate:
+def tested(
+    activity: Activity,
+    commits: Sequence[Commit],
+    files: Sequence[FileDiff] | None = None,
+    by_hand: ChangedByHand | None = None,
+) -> Gate:
+    """`files` is the whole change's diff, if it was read."""
+    has_failed = bool(activity.runs) and activity.runs[-1].result is State.FAIL
+    if files and all(map(_is_prose, files)) and not has_failed:
+        return Gate(State.PASS, "It changes no code, so there is nothing to test.")
     if not activity.parts:
         return NO_SESSION
     if not activity.runs:
         if not any(part.edits for part in activity.parts.values()):
             return Gate(State.UNKNOWN, "Its sessions hold neither its edits nor a test run.")
-        if any(is_code(edit.path) for edit in activity.edits):
-            return Gate(State.FAIL, "No session ran tests.")
-        return Gate(State.FAIL, "No session ran tests. They only edited prose.")
+        if files is None and not any(is_code(edit.path) for edit in activity.edits):
+            return Gate(State.UNKNOWN, "Its sessions only edited prose, and the diff was not read.")
+        return Gate(State.FAIL, "No session ran tests.")
     last = activity.runs[-1]
     if changed := changed_after(activity, last):
         return Gate(State.FAIL, f"{_named(changed)} changed after the last test run.")
@@ -40,9 +50,14 @@ def tested(activity: Activity, commits: Sequence[Commit], diff_of: DiffOf | None
             return Gate(State.FAIL, "The last test run whose result is known failed.")
         before = " An earlier one on the same code passed." if known else ""
         return Gate(State.UNKNOWN, f"The result of the last test run is not known.{before}")
-    if doubt := _other_failure(current) or _unseen_change(activity, commits, diff_of):
+    if doubt := _other_failure(current) or _unseen_change(activity, commits, by_hand):
         return Gate(State.UNKNOWN, f"The last test run passed, but {doubt}.")
     return Gate(State.PASS, "The last test run passed, and no code changed after it.")
+
+
+def _is_prose(file: FileDiff) -> bool:
+    paths = filter(None, (file.path, file.old_path))
+    return not any(is_code(path) or _TEST_DATA.search(path) for path in paths)
 
 
 def _other_failure(current: Sequence[TestRun]) -> str | None:
@@ -64,7 +79,7 @@ def covers(later: str, failed: str) -> bool:
 
 
 def _unseen_change(
-    activity: Activity, commits: Sequence[Commit], diff_of: DiffOf | None
+    activity: Activity, commits: Sequence[Commit], by_hand: ChangedByHand | None
 ) -> str | None:
     """What may have changed code after the last run without leaving an edit in a transcript.
 
@@ -80,19 +95,14 @@ def _unseen_change(
         if commit.committed_at and commit.committed_at <= turn_end:
             continue
         later = f"the later commit {commit.sha[:8]}"
-        files = diff_of(commit.sha) if diff_of else None
-        if files is None:
+        paths = by_hand(commit.sha) if by_hand else None
+        if paths is None:
             lines = activity.lines_of(commit)
             if not lines or lines[0] < lines[1]:
                 return f"sessions may not have written all of {later}, whose diff was not read"
-        elif paths := [file.path for file in files if _is_changed_by_hand(file)]:
+        elif paths:
             return f"{later} has changes to {_named(paths)} that no session made"
     return None
-
-
-def _is_changed_by_hand(file: FileDiff) -> bool:
-    is_unexplained = bool(file.lines_unexplained or file.removed_unexplained)
-    return is_unexplained and is_code(file.path)
 
 
 def _named(paths: Sequence[str]) -> str:

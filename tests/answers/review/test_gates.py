@@ -123,6 +123,56 @@ def test_a_small_edit_by_hand_after_the_tests_is_no_pass(hindlog, tax, how):
     assert states(hindlog, "--offline")["tested"] == "pass"
 
 
+def moved(text):
+    first, second, *rest = text.splitlines(keepends=True)
+    return "".join([first, *rest, second])
+
+
+def indented(text):
+    first, second, *rest = text.splitlines(keepends=True)
+    return "".join([first, "    ", second, *rest])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "change", "is_committed", "expected"),
+    [
+        ("tax.py", moved, False, "unknown"),
+        ("tax.py", indented, False, "unknown"),
+        ("tax.py", indented, True, "unknown"),
+        ("cart.py", moved, True, "unknown"),
+        ("tax.go", indented, True, "pass"),
+        ("tax.py", lambda text: text.replace(", ", ",  "), False, "pass"),
+    ],
+)
+def test_lines_that_a_hand_moves_or_indents(hindlog, tax, name, change, is_committed, expected):
+    shop = tax.shop
+    shop.commit("More of the cart", {"cart.py": code("cart", 9)})
+    passes(tax.session.write("tax.go", code("go", 5)))
+    if is_committed:
+        tax.session.commit("Add tax")
+    shop.commit("By hand", {name: change(shop.read(name))})
+    assert states(hindlog, "--offline")["tested"] == expected
+
+
+@pytest.mark.slow
+def test_a_change_to_prose_alone_has_nothing_to_test(hindlog, shop, monkeypatch):
+    monkeypatch.chdir(shop.path)
+    shop.branch("words")
+    shop.commit("Mend a typo", {"README.md": "Prices include the sales tax.\n"})
+    assert states(hindlog, "--offline")["tested"] == "pass"
+    session = shop.session("Document tax.", branch="words").write("docs/tax.md", code("tax"))
+    session.commit("Document tax")
+    assert states(hindlog, "--offline")["tested"] == "pass"
+    session.write("tests/fixtures/tax.md", code("sample")).commit("Add a sample")
+    assert states(hindlog, "--offline")["tested"] == "fail"
+    fails(session)
+    assert states(hindlog, "main..HEAD~1", "--offline")["tested"] == "pass"
+    shop.git("reset", "-q", "--hard", "HEAD~1")
+    fails(session.write("docs/rates.md", code("rates"))).commit("Document the rates")
+    assert states(hindlog, "--offline")["tested"] == "fail"
+
+
 @pytest.mark.slow
 def test_prose_by_hand_after_the_tests_is_named_and_passes(hindlog, tax):
     passes(tax.session)

@@ -153,8 +153,8 @@ def test_why_takes_an_issue_and_quotes_it_for_a_prompt_that_points_to_it(hindlog
         "Add tax"
     )
     forge.add_issue(11, title="Prices lack tax", body=wish)
-    hindlog("review", "--repo", shop.path)
-    assert wish in hindlog("why", "issue 11").out
+    assert hindlog("review", "--repo", shop.path).out.count(wish[:40]) == 1
+    assert hindlog("why", "issue 11").out.count(wish) == 1
     forge.add(12, commits=shop.log("main..tax"), state="OPEN", headRefName="tax", closes=[11])
     hindlog("review", "12", "--repo", shop.path)
     assert wish in hindlog("why", "12").out
