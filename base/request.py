@@ -6,14 +6,16 @@ numbers, paths and addresses changed.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 
 OPENING_CHARS = 4000
 """So much of an ask is enough to find its request."""
 
+SHARED_BY_ASKS = 3
+"""A shape is a template once so many different asks have it."""
+
 _TITLE_CHARS = 100
-_SHARED_BY_ASKS = 3
 # People repeat short sentences too: "can you review this branch?" is a request every time.
 _SHORTEST_TEMPLATE_CHARS = 80
 
@@ -35,12 +37,20 @@ def templates_in(asks: Iterable[str]) -> frozenset[str]:
     """The shapes of the sentences that several different asks share, for `request_of`."""
     uses: Counter[str] = Counter()
     for ask in set(asks):
-        uses.update({_shape(sentence) for sentence in _SENTENCE.findall(ask[:OPENING_CHARS])})
-    # A bare path or address has no wording to share.
-    return frozenset(s for s, count in uses.items() if count >= _SHARED_BY_ASKS and s.strip("* "))
+        uses.update(candidate_shapes(ask))
+    return frozenset(shape for shape, count in uses.items() if count >= SHARED_BY_ASKS)
 
 
-def request_of(ask: str, templates: Set[str] = frozenset()) -> str:
+def candidate_shapes(ask: str) -> set[str]:
+    """Those that count towards a template. A bare path or address has no wording to share."""
+    return {shape for shape in shapes_in(ask[:OPENING_CHARS]) if shape.strip("* ")}
+
+
+def shapes_in(ask: str) -> set[str]:
+    return set(map(_shape, _SENTENCE.findall(ask)))
+
+
+def request_of(ask: str, templates: Container[str] = ()) -> str:
     """The sentences of an ask that are its own, word for word. Empty if it is all template.
 
     If a launcher begins every ask with the same rules, `<the rules> Fix issue 12. Title: Tax is
@@ -64,7 +74,7 @@ def _shape(sentence: str) -> str:
     return " ".join("*" if _VARIABLE.search(word) else word for word in sentence.split())
 
 
-def title_for(own_title: str | None, asks: Sequence[str], templates: Set[str] = frozenset()) -> str:
+def title_for(own_title: str | None, asks: Sequence[str], templates: Container[str] = ()) -> str:
     """The name that a session was given, else the first of its asks that requests something."""
     own = " ".join((own_title or "").split())
     if own and not (asks and _is_cut_from_preamble(own, asks[0], templates)):
@@ -79,7 +89,7 @@ def title_for(own_title: str | None, asks: Sequence[str], templates: Set[str] = 
     return fallback or _headline("".join(asks[:1]))
 
 
-def _is_cut_from_preamble(title: str, ask: str, templates: Set[str]) -> bool:
+def _is_cut_from_preamble(title: str, ask: str, templates: Container[str]) -> bool:
     """Some clients name a session by cutting its first message, whoever wrote that."""
     start = title.rstrip(".…")
 

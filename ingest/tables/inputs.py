@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hindlog.importers.registry import all_importers, all_readers
-from hindlog.store.raw.catalog import Catalog
+from hindlog.store.raw.catalog import Catalog, Holding
 
 ROWS_VERSION = 7
 """Raise it when code that all importers share gives other rows or columns: all are then redone."""
@@ -12,13 +12,25 @@ _FAMILY_BYTES = 4096  # what a family weighs besides its files, so that tiny one
 
 
 class ArchivedFamily(NamedTuple):
-    holders: list[str]
+    """Every run compares the fingerprint of each. The rest is asked only of those to be read."""
+
     fingerprint: str
     """Changes when its versions do, or the code that reads them."""
-    weight: int
-    """About how many bytes there are to read."""
-    mtime_ns: int
-    """Of its oldest file."""
+    holdings: list[Holding]
+
+    @property
+    def holders(self) -> list[str]:
+        return [holding.holder for holding in self.holdings]
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes there are to read."""
+        return sum(holding.size_bytes for holding in self.holdings) + _FAMILY_BYTES
+
+    @property
+    def mtime_ns(self) -> int:
+        """Of its oldest file."""
+        return min(holding.mtime_ns for holding in self.holdings)
 
 
 def rules_version(agent: str | None = None) -> str:
@@ -36,10 +48,6 @@ def archived_families(catalog: Catalog) -> dict[str, ArchivedFamily]:
         agent = holdings[0].agent
         if agent not in rules:
             rules[agent] = rules_version(agent)
-        families[family] = ArchivedFamily(
-            holders=[holding.holder for holding in holdings],
-            fingerprint=f"{rules[agent]}{sum(holding.fingerprint for holding in holdings):x}",
-            weight=sum(holding.size_bytes for holding in holdings) + _FAMILY_BYTES,
-            mtime_ns=min(holding.mtime_ns for holding in holdings),
-        )
+        total = sum([holding.fingerprint for holding in holdings])
+        families[family] = ArchivedFamily(f"{rules[agent]}{total:x}", holdings)
     return families

@@ -12,7 +12,6 @@ from hindlog.base.progress import Progress
 from hindlog.ingest.tables import packing
 from hindlog.ingest.tables.inputs import archived_families
 from hindlog.ingest.tables.parts import FamilyOrder, KeysBySession, PartOrder, make_part
-from hindlog.store.archive import Archive
 from hindlog.store.notes.scrub import ScrubNote
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.tables import parquet, seals, whole_tables
@@ -69,11 +68,10 @@ class _EventTables:
         self._ledger = ledger
         self._progress = progress
         self._archived = archived_families(catalog)
-        self._files = {
-            part: {table: _part_path(catalog.archive, table, part) for table in tables}
-            for part, tables in ledger.parts().items()
-        }
-        """By part and table. A new part's files are in `tmp` until `put_in_place`."""
+        self._parts = ledger.parts()
+        """The tables in which each part has a file."""
+        self._unplaced: dict[str, dict[str, Path]] = {}
+        """By part and table, the new files. They are in `tmp` until `put_in_place`."""
         self.families_read: set[str] = set()
         self.complete = True
 
@@ -86,16 +84,14 @@ class _EventTables:
         B again, without those records. A family reports all its keys in either round, so the
         owners stay the same and no third round is needed.
         """
-        states = self._ledger.families()
-        stale = self._stale_families(states)
-        # New families have no keys in the ledger yet, so for them alone it need not be asked.
-        owned_elsewhere = self._ledger.keys_owned_elsewhere() if stale & states.keys() else {}
+        stale = self._stale_families()
         while stale:
-            self._redo(stale, owned_elsewhere)
-            owned_elsewhere = self._ledger.keys_owned_elsewhere()
+            self._redo(stale)
+            disturbed = self._ledger.take_disturbed()
+            owned_elsewhere = self._ledger.keys_owned_elsewhere(disturbed)
             stale = {
                 family
-                for family, state in self._ledger.families().items()
+                for family, state in self._ledger.states_of(disturbed).items()
                 if state.left_out_digest != _digest(owned_elsewhere.get(family))
             }
 
@@ -103,40 +99,53 @@ class _EventTables:
         """Move the new parts into the tables' folders. Returns each table's file names."""
         archive = self._catalog.archive
         names: dict[str, list[str]] = {table.name: [] for table in EVENT_TABLES}
-        for part in self._ledger.parts():
-            for table, path in self._files[part].items():
-                final = _part_path(archive, table, part)
-                if path != final:
-                    disk.make_folder(final.parent)
-                    disk.rename(path, final)
-                names[table].append(final.name)
+        for part, tables in self._ledger.parts().items():
+            for table, path in self._unplaced.get(part, {}).items():
+                disk.make_folder(archive.tables / table)
+                disk.rename(path, archive.tables / table / _file_name(part))
+            for table in tables:
+                names[table].append(_file_name(part))
         for each in EVENT_TABLES:
             if not names[each.name]:  # other engines need a file to learn a table's columns
                 names[each.name] = [parquet.write_whole(archive, each, [])]
         return names
 
-    def _stale_families(self, states: Mapping[str, FamilyState]) -> set[str]:
+    def _files(self, part: str) -> dict[str, Path]:
+        """By table."""
+        if part in self._unplaced:
+            return self._unplaced[part]
+        folder = self._catalog.archive.tables
+        return {table: folder / table / _file_name(part) for table in self._parts[part]}
+
+    def _stale_families(self) -> set[str]:
         """Those that are new, gone or changed, that looked up a changed file, or lost their part."""
-        stale = states.keys() ^ self._archived.keys()
+        known = self._ledger.fingerprints()
+        stale = known.keys() - self._archived.keys()
         stale.update(
             family
-            for family in states.keys() & self._archived.keys()
-            if states[family].fingerprint != self._archived[family].fingerprint
+            for family, archived in self._archived.items()
+            if known.get(family) != archived.fingerprint
         )
         stale.update(
             family
             for family, lookup in self._ledger.lookups()
             if self._catalog.slot_fingerprint(lookup.agent, lookup.slot) != lookup.fingerprint
         )
+        folder = self._catalog.archive.tables
+        present = {table.name: set(disk.list_folder(folder / table.name)) for table in EVENT_TABLES}
         missing = {
-            part for part, files in self._files.items() if not all(map(Path.exists, files.values()))
+            part
+            for part, tables in self._parts.items()
+            for table in tables
+            if _file_name(part) not in present[table]
         }
-        stale.update(family for family, state in states.items() if state.part in missing)
+        stale.update(self._ledger.families_in(missing))
         return stale
 
-    def _redo(self, stale: set[str], owned_elsewhere: Mapping[str, KeysBySession]) -> None:
+    def _redo(self, stale: set[str]) -> None:
         """Drop the stale families' rows, and read again those that are still archived."""
         bins, still_used = self._choose_parts(stale)
+        owned_elsewhere = self._ledger.keys_owned_elsewhere(stale)
         earlier = self._ledger.claims_of(stale)
         if not stale <= self._archived.keys():  # a title may be that of a session just forgotten
             earlier = {family: claims._replace(titles=[]) for family, claims in earlier.items()}
@@ -151,7 +160,7 @@ class _EventTables:
         done_bytes = 0
         self._progress("Reading", done_bytes, total_bytes)
         for order, made in workers.run_all(make_part, orders, processes):
-            self._files[order.name] = made.files
+            self._unplaced[order.name] = made.files
             self._ledger.add_part(order.name, list(made.files), replaces=replaced[order.name])
             for reading in made.readings:
                 archived = self._archived[reading.family]
@@ -175,24 +184,22 @@ class _EventTables:
 
         Rows cannot be carried over from a damaged part, so its families are added to `stale`.
         """
-        states, archived = self._ledger.families(), self._archived
+        archived = self._archived
         while True:
-            remaining: Counter[str] = Counter()
-            for family, state in states.items():
-                if family not in stale:
-                    remaining[state.part] += state.weight
-            shrunk = {states[family].part for family in stale & states.keys()} & remaining.keys()
+            remaining = self._ledger.weights_without(stale)
+            left = {state.part for state in self._ledger.states_of(stale).values()}
+            shrunk = left & remaining.keys()
             to_read = sorted(stale & archived.keys(), key=lambda f: (archived[f].mtime_ns, f))
             bins = packing.pack(remaining, shrunk, [(f, archived[f].weight) for f in to_read])
             damaged = {
                 part
                 for each in bins
                 for part in each.parts
-                if not all(map(seals.is_sound, self._files[part].values()))
+                if not all(map(seals.is_sound, self._files(part).values()))
             }
             if not damaged:
                 return bins, remaining.keys()
-            stale.update(family for family, state in states.items() if state.part in damaged)
+            stale.update(self._ledger.families_in(damaged))
 
     def _order(
         self, contents: packing.Bin, stale: set[str], owned_elsewhere: Mapping[str, KeysBySession]
@@ -209,14 +216,14 @@ class _EventTables:
         return PartOrder(
             archive=self._catalog.archive.path,
             name=os.urandom(8).hex(),
-            carried=[self._files[part] for part in contents.parts],
+            carried=[self._files(part) for part in contents.parts],
             without=stale if contents.parts else set(),
             families=families,
         )
 
 
-def _part_path(archive: Archive, table: str, part: str) -> Path:
-    return archive.tables / table / f"part-{part}.parquet"
+def _file_name(part: str) -> str:
+    return f"part-{part}.parquet"
 
 
 def _digest(keys: KeysBySession | None) -> str:

@@ -21,7 +21,7 @@ from hindlog.store.raw.catalog import Catalog
 from hindlog.store.raw.catalog_layout import holder_of
 from hindlog.store.raw.versions import Tombstone
 from hindlog.store.sparing import keep_spares
-from hindlog.store.tables.forks import ForkIndex
+from hindlog.store.tables.ledger.forks import ForkIndex
 
 
 def plan_forget(

@@ -17,7 +17,7 @@ from hindlog.store.raw import erase, tombstones
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.raw.families import distinct
 from hindlog.store.raw.versions import TRANSCRIPT, Version
-from hindlog.store.tables.forks import ForkIndex
+from hindlog.store.tables.ledger.forks import ForkIndex
 
 EXCLUDED = "//excluded"
 """In each tombstone that `--excluded` writes, so that one undo can lift them all."""

@@ -14,7 +14,7 @@ from hindlog.store.raw.catalog_layout import holder_of
 from hindlog.store.raw.catalog_update import PARENT_LINKS
 from hindlog.store.raw.families import distinct
 from hindlog.store.raw.versions import TRANSCRIPT, Version
-from hindlog.store.tables.forks import ForkIndex
+from hindlog.store.tables.ledger.forks import ForkIndex
 
 
 class Relatives:

@@ -148,11 +148,11 @@ class Snapshot:
     def _needed(self, catalog: Catalog) -> list[Version]:
         """The versions of the families that the next update will read."""
         with Ledger(self._work) as ledger:
-            states, lookups = ledger.families(), ledger.lookups()
+            fingerprints, lookups = ledger.fingerprints(), ledger.lookups()
         stale = {
             name: family
             for name, family in archived_families(catalog).items()
-            if name not in states or states[name].fingerprint != family.fingerprint
+            if fingerprints.get(name) != family.fingerprint
         }
         versions = catalog.held_by(holder for family in stale.values() for holder in family.holders)
         for name, lookup in lookups:

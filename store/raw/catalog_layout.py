@@ -29,6 +29,7 @@ CREATE TABLE stamps (host, path, stamp, PRIMARY KEY (host, path)) WITHOUT ROWID;
 """
 
 VERSION_COLUMNS = ", ".join(Version._fields)
+PACKED_COLUMNS = f"{VERSION_COLUMNS}, holder, mark, slot_mark, path_mark, content_mark"
 
 
 def holder_of(version: Version) -> str:
@@ -67,7 +68,7 @@ def unpack_recipe(objects: bytes, sizes: str) -> tuple[tuple[str, ...], tuple[in
 
 
 def pack_version(version: Version) -> tuple[Any, ...]:
-    """A row of `versions`, without `hidden`."""
+    """The PACKED_COLUMNS of a row of `versions`."""
     objects, object_sizes = pack_recipe(version)
     fields = version._asdict() | {
         "path": pack_path(version.path),

@@ -75,8 +75,9 @@ class Update:
                 self._db.execute("INSERT INTO old_recipes VALUES (?, ?, ?, ?)", recipe)
             if newer is known:
                 return
-            self._db.execute("DELETE FROM versions WHERE rowid = ?", same[:1])
-        self._db.execute(f"INSERT INTO versions VALUES ({'?, ' * len(row)} 0)", row)
+        # A new revision keeps its row's number, which decides its slice of the `files` table.
+        add = f"REPLACE INTO versions (rowid, {layout.PACKED_COLUMNS}) VALUES (?{', ?' * len(row)})"
+        self._db.execute(add, (same[0] if same else None, *row))
         self._slots.add((version.agent, version.slot))
         self._holders.add(layout.holder_of(version))
 

@@ -1,16 +1,20 @@
 """The small tables, which are written from the indexes rather than a family at a time."""
 
 from functools import partial
+from typing import Protocol
 
+from hindlog.store.archive import Archive
 from hindlog.store.raw.catalog import Catalog
+from hindlog.store.raw.catalog_layout import mark
 from hindlog.store.tables.ledger import Ledger, ProblemRow
 from hindlog.store.tables.parquet import Row, write_slice, write_whole
 from hindlog.store.tables.prices import list_stamp
 from hindlog.store.tables.prices.listed import list_prices
 from hindlog.store.tables.prices.own import OwnPrices
-from hindlog.store.tables.schema import FILES, PRICES, PROBLEMS, SESSIONS
+from hindlog.store.tables.schema import FILES, PRICES, PROBLEMS, SESSIONS, Table
 
-_SLICE_NS = 30 * 86_400 * 10**9
+_SLICE_ROWS = 1000
+"""`sessions` and `files` have a file for so many rows, so that a run leaves the others alone."""
 
 
 def write_all(catalog: Catalog, ledger: Ledger) -> dict[str, list[str]]:
@@ -19,10 +23,10 @@ def write_all(catalog: Catalog, ledger: Ledger) -> dict[str, list[str]]:
     troubles = [ProblemRow(each.path, None, each.kind, each.detail) for each in catalog.troubles()]
     problems = [tuple(problem) for problem in ledger.problems() + troubles]
     return {
-        SESSIONS.name: [write_whole(archive, SESSIONS, ledger.session_rows())],
+        SESSIONS.name: _write_slices(archive, SESSIONS, ledger.session_rows()),
         PROBLEMS.name: [write_whole(archive, PROBLEMS, problems)],
         PRICES.name: [write_whole(archive, PRICES, _prices(ledger))],
-        FILES.name: _write_files(catalog) or [write_whole(archive, FILES, [])],
+        FILES.name: _write_slices(archive, FILES, _FileRows(catalog)),
     }
 
 
@@ -42,24 +46,51 @@ def _prices(ledger: Ledger) -> list[Row]:
     return rows
 
 
-def _write_files(catalog: Catalog) -> list[str]:
-    """One file for each 30 days of archiving, so that a run leaves the past alone."""
-    slices = catalog.query(
-        f"""SELECT archived_ns / {_SLICE_NS}, sum(mark), sum(revision), sum(length(holder))
-        FROM versions WHERE NOT hidden GROUP BY 1"""
-    )
+class _NumberedRows(Protocol):
+    """A table's rows, each of which keeps its number from run to run."""
+
+    def last_number(self) -> int: ...
+
+    def fingerprint(self, first: int, last: int) -> int | None:
+        """Changes when one of the rows with these numbers does. None if there is no such row."""
+
+    def rows(self, first: int, last: int) -> list[Row]: ...
+
+
+def _write_slices(archive: Archive, table: Table, source: _NumberedRows) -> list[str]:
     names = []
-    for number, *sums in slices:  # the sums change whenever one of the slice's rows would
-        rows = partial(_file_rows, catalog, number)
-        names.append(write_slice(catalog.archive, FILES, repr((number, *sums)), rows))
-    return names
+    for first in range(1, source.last_number() + 1, _SLICE_ROWS):
+        last = first + _SLICE_ROWS - 1
+        if (fingerprint := source.fingerprint(first, last)) is not None:
+            rows = partial(source.rows, first, last)
+            names.append(write_slice(archive, table, str(fingerprint), rows))
+    # Other engines need a file to learn a table's columns.
+    return names or [write_whole(archive, table, [])]
 
 
-def _file_rows(catalog: Catalog, number: int) -> list[Row]:
-    return [
-        (
-            *(v.host, v.agent, v.session_id, v.path, v.size_bytes, v.stored_bytes, v.sha256),
-            *(v.mtime_ns // 10**6, v.archived_ns // 10**6, v.role, v.name, v.slot),
+class _FileRows:
+    """The catalog's versions, numbered by their rows there."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def last_number(self) -> int:
+        return int(self._catalog.query("SELECT coalesce(max(rowid), 0) FROM versions")[0][0])
+
+    def fingerprint(self, first: int, last: int) -> int | None:
+        [(count, *sums)] = self._catalog.query(
+            """SELECT count(*), sum(mark), sum(revision), sum(length(holder))
+            FROM versions WHERE rowid BETWEEN ? AND ? AND NOT hidden""",
+            first,
+            last,
         )
-        for v in catalog.versions(f"archived_ns / {_SLICE_NS} = ?", number)
-    ]
+        return mark(*sums) if count else None
+
+    def rows(self, first: int, last: int) -> list[Row]:
+        return [
+            (
+                *(v.host, v.agent, v.session_id, v.path, v.size_bytes, v.stored_bytes, v.sha256),
+                *(v.mtime_ns // 10**6, v.archived_ns // 10**6, v.role, v.name, v.slot),
+            )
+            for v in self._catalog.versions("rowid BETWEEN ? AND ?", first, last)
+        ]

@@ -18,7 +18,7 @@ class ForkIndex(Ledger):
         yield from self._db.execute(
             "SELECT DISTINCT forked_from, family FROM sessions WHERE forked_from IS NOT NULL"
         )
-        for owner, *others in self._contested_keys():
+        for owner, *others in self._contested_keys(self.fingerprints()):
             # Two copies of a third session are not each other's forks, even if it is not archived.
             if owner.copied:
                 continue

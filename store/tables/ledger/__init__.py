@@ -4,44 +4,32 @@ It also settles which session owns a record that several hold; `claims` describe
 Arrow is imported only where keys are compared, because `du` reads titles from here without it.
 """
 
+from __future__ import annotations
+
 import json
 import sqlite3
-import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from contextlib import closing
 from itertools import groupby
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from hindlog.base.request import templates_in, title_for
 from hindlog.base.text import valid_utf8
 from hindlog.store import cache
 from hindlog.store.archive import Archive
 from hindlog.store.tables.claims import SessionFacts, Title
+from hindlog.store.tables.ledger import layout
+from hindlog.store.tables.ledger.layout import GIVEN, given
 from hindlog.store.tables.prices.model import Offer
-from hindlog.store.tables.schema import SESSIONS
+
+if TYPE_CHECKING:
+    from hindlog.store.tables.ledger.sessions import SessionRows
 
 Row = tuple[Any, ...]
 
-_FILE = "ledger.sqlite"
-_KEPT_APART = ("own_keys", "copied_keys", "openings")
-_FACTS = [name for name in SessionFacts._fields if name not in _KEPT_APART]
-# Buckets hold ledgers too, and one is used only if it was made from exactly this text.
-_SCHEMA = f"""
-CREATE TABLE parts (name TEXT PRIMARY KEY, tables) WITHOUT ROWID;
-CREATE TABLE families (family TEXT PRIMARY KEY, fingerprint, losses, part, weight) WITHOUT ROWID;
-CREATE TABLE sessions (
-    id INTEGER PRIMARY KEY, family, title, openings, agent, host, redacted, {", ".join(_FACTS)}
-);
-CREATE TABLE keys (session, copied, pack);
--- Only for keys that sessions share or a title names: a row for every key would triple the file.
-CREATE TABLE claims (key, session, copied, PRIMARY KEY (key, session)) WITHOUT ROWID;
-CREATE TABLE titles (family, key, text);
-CREATE TABLE lookups (family, agent, slot, fingerprint);
-CREATE TABLE problems (family, row);
-CREATE TABLE offers (family, model, provider, tier);
-CREATE TABLE prices (offer TEXT PRIMARY KEY, source, rows) WITHOUT ROWID;
-"""
+_KEYS_CLAIMED = (
+    f"SELECT key FROM sessions CROSS JOIN claims ON session = +id WHERE family IN {GIVEN}"
+)
 
 
 class FamilyState(NamedTuple):
@@ -128,9 +116,20 @@ class Ledger:
     """Private to the run that holds the lock. Nothing is kept until `commit`."""
 
     def __init__(self, archive: Archive) -> None:
-        self._db = cache.for_writing(archive.cache / _FILE, _SCHEMA)
-        self._first_new_pack: int | None = None
-        """The first row of `keys` that `claims` does not reflect yet."""
+        self._db = cache.for_writing(archive.cache / layout.FILE, layout.SCHEMA)
+        try:
+            self._db.executescript(layout.DERIVED)
+            self._last_number = self._last_row("sessions")
+        except BaseException:
+            self._db.close()
+            raise
+        self._numbers: dict[tuple[str, str], int] = {}
+        """Of the sessions that were removed, by family and id. One that comes back has its own."""
+        self._added: list[str] = []
+        """The families that `claims` does not reflect yet."""
+        self._first_new_pack = 0
+        """Their first row in `keys`."""
+        self._disturbed: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -140,7 +139,7 @@ class Ledger:
 
     @staticmethod
     def discard(archive: Archive) -> None:
-        cache.remove(archive.cache / _FILE)
+        cache.remove(archive.cache / layout.FILE)
 
     def commit(self) -> None:
         self._update_claims()
@@ -154,9 +153,23 @@ class Ledger:
         """Each part, with the tables in which it has a file."""
         return {name: tables.split() for name, tables in self._db.execute("SELECT * FROM parts")}
 
-    def families(self) -> dict[str, FamilyState]:
-        rows = self._db.execute("SELECT * FROM families")
+    def fingerprints(self) -> dict[str, str]:
+        """Of every family."""
+        return dict(self._db.execute("SELECT family, fingerprint FROM families"))
+
+    def states_of(self, families: Iterable[str]) -> dict[str, FamilyState]:
+        """Those of them that are in the tables."""
+        rows = self._db.execute(f"SELECT * FROM families WHERE family IN {GIVEN}", given(families))
         return {family: FamilyState(*fields) for family, *fields in rows}
+
+    def families_in(self, parts: Collection[str]) -> list[str]:
+        ask = f"SELECT family FROM families WHERE part IN {GIVEN}"
+        return [family for (family,) in self._db.execute(ask, given(parts))] if parts else []
+
+    def weights_without(self, families: Iterable[str]) -> dict[str, int]:
+        """What would remain of each part. One that would be empty is left out."""
+        ask = f"SELECT part, sum(weight) FROM families WHERE family NOT IN {GIVEN} GROUP BY part"
+        return dict(self._db.execute(ask, given(families)))
 
     def lookups(self) -> list[tuple[str, Lookup]]:
         """Each with the family that made it."""
@@ -189,14 +202,15 @@ class Ledger:
         """Ask before removing them: a family that then proves damaged cannot tell these again."""
         found: dict[str, EarlierClaims] = defaultdict(lambda: EarlierClaims([], []))
         for family, *held in self._db.execute(
-            """SELECT family, session_id, created_at, copied, pack
-            FROM keys JOIN sessions ON id = session ORDER BY keys.rowid"""
+            f"""SELECT family, session_id, created_at, copied, pack
+            FROM sessions CROSS JOIN keys ON session = +id
+            WHERE family IN {GIVEN} ORDER BY keys.rowid""",
+            given(families),
         ):
-            if family in families:
-                found[family].keys.append(HeldKeys(*held))
-        for family, *title in self._db.execute("SELECT * FROM titles ORDER BY rowid"):
-            if family in families:
-                found[family].titles.append(Title(*title))
+            found[family].keys.append(HeldKeys(*held))
+        titles = f"SELECT * FROM titles WHERE family IN {GIVEN} ORDER BY rowid"
+        for family, *title in self._db.execute(titles, given(families)):
+            found[family].titles.append(Title(*title))
         return dict(found)
 
     def claim_again(self, family: str, earlier: EarlierClaims) -> None:
@@ -215,17 +229,14 @@ class Ledger:
             self._db.execute(same, (family, *title))
             self._insert("titles", [(family, *title)])
 
-    def remove_families(self, families: Iterable[str]) -> None:
+    def remove_families(self, families: Collection[str]) -> None:
         self._update_claims()
-        self._db.execute("CREATE TEMP TABLE IF NOT EXISTS gone (family PRIMARY KEY)")
-        self._db.executemany("INSERT OR IGNORE INTO gone VALUES (?)", ((f,) for f in families))
-        for table in ("keys", "claims"):  # with the `+`, SQLite scans the table once
-            self._db.execute(
-                f"DELETE FROM {table} WHERE +session IN (SELECT id FROM sessions WHERE family IN gone)"
-            )
+        self._disturb_around(families)
+        numbers = f"SELECT family, session_id, id FROM sessions WHERE family IN {GIVEN}"
+        for family, session_id, number in self._db.execute(numbers, given(families)):
+            self._numbers[family, session_id] = number
         for table in ("families", "sessions", "titles", "lookups", "problems", "offers"):
-            self._db.execute(f"DELETE FROM {table} WHERE family IN gone")
-        self._db.execute("DELETE FROM gone")
+            self._db.execute(f"DELETE FROM {table} WHERE family IN {GIVEN}", given(families))
 
     def add_part(self, name: str, tables: Sequence[str], replaces: Iterable[str]) -> None:
         """Record a new part, which took over what remained of older ones."""
@@ -238,17 +249,18 @@ class Ledger:
         self._db.execute("DELETE FROM parts WHERE name = ?", (name,))
 
     def add_family(self, reading: FamilyReading, state: FamilyState) -> None:
-        from hindlog.store.tables.shared_keys import pack
+        from hindlog.store.tables.ledger.shared_keys import pack
 
         family = reading.family
-        if self._first_new_pack is None:
-            [(self._first_new_pack,)] = self._db.execute("SELECT count(*) FROM keys")
+        if not self._added:
+            self._first_new_pack = self._last_row("keys") + 1
+        self._added.append(family)
         self._insert("families", [(family, *state)])
         for origin, facts in reading.sessions:
-            cells = (_cell(getattr(facts, name)) for name in _FACTS)
-            row = (None, family, None, _packed(facts.openings), *origin, *cells)
-            add = f"INSERT INTO sessions VALUES ({', '.join('?' * len(row))})"
-            number = self._db.execute(add, row).lastrowid
+            number = self._number_for(family, facts.session_id)
+            cells = (_cell(getattr(facts, name)) for name in layout.FACTS)
+            openings = layout.pack_texts(facts.openings)
+            self._insert("sessions", [(number, family, None, openings, *origin, *cells)])
             held = [(False, facts.own_keys), (True, facts.copied_keys)]
             self._insert("keys", [(number, copied, pack(keys)) for copied, keys in held if keys])
         self._insert("titles", [(family, key, _cell(text)) for key, text in reading.titles])
@@ -256,8 +268,8 @@ class Ledger:
         self._insert("problems", [(family, json.dumps(row)) for row in reading.problems])
         self._insert("offers", [(family, *map(_cell, offer)) for offer in reading.offers])
 
-    def keys_owned_elsewhere(self) -> dict[str, dict[str, set[int]]]:
-        """For each family and session, the keys that a session of another family owns.
+    def keys_owned_elsewhere(self, families: Set[str]) -> dict[str, dict[str, set[int]]]:
+        """For these families and their sessions, the keys that a session of another family owns.
 
         A key's owner is the earliest session that has it as its own, or else the earliest that has
         a copy. If A has the keys 1 and 2, and its fork B has 1, 2 and 3, the result is
@@ -265,88 +277,69 @@ class Ledger:
         """
         self._update_claims()
         found: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-        for owner, *others in self._contested_keys():
+        for owner, *others in self._contested_keys(families):
             for claim in others:
-                if claim.family != owner.family:
+                if claim.family != owner.family and claim.family in families:
                     found[claim.family][claim.session_id].add(claim.key)
         return {family: dict(sessions) for family, sessions in found.items()}
 
-    def session_rows(self) -> list[Row]:
-        """The `sessions` table, with the titles and ancestry that other families supply.
-
-        A session that does not say what it was forked from is taken for a fork of the owner of its
-        last shared record. Each title is also noted here, for `quick_titles`.
-        """
+    def take_disturbed(self) -> set[str]:
+        """The families whose keys may have another owner since this was last asked."""
         self._update_claims()
-        offers = self._db.execute("SELECT key, text FROM titles ORDER BY family, rowid").fetchall()
-        titles = {self._owner(key): text for key, text in offers}
-        cursor = self._db.execute(
-            """SELECT * FROM sessions
-            ORDER BY session_id, session_id != root_session_id, family"""
-        )
-        names = [column[0] for column in cursor.description]
-        rows = [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
-        for row in rows:
-            row["own_title"] = row["own_title"] or titles.get(row["session_id"])
-        self._settle_titles(rows)
-        sessions: dict[str, Row] = {}
-        for row in rows:
-            if row["parent_session_id"] and row["last_lost_key"] and not row["started_at"]:
-                continue  # a fork's copy of a subagent, of which the original keeps every row
-            row["redacted"] = bool(row["redacted"])
-            if not row["forked_from"] and row["last_lost_key"] is not None:
-                owner = self._owner(row["last_lost_key"])
-                if owner != row["session_id"] and not row["parent_session_id"]:
-                    row["forked_from"] = owner
-            forked_at = row["forked_at"] or row["started_at"]
-            row["forked_at"] = forked_at if row["forked_from"] else None
-            sessions.setdefault(row["session_id"], tuple(row[c.name] for c in SESSIONS.columns))
-        return list(sessions.values())
+        families, self._disturbed = self._disturbed, set()
+        return families
 
-    def _settle_titles(self, sessions: list[dict[str, Any]]) -> None:
-        """A template shows only beside other sessions, so a new one can change an old one's title."""
-        openings = {row["id"]: _unpacked(row["openings"]) for row in sessions}
-        top_level = (row for row in sessions if not row["parent_session_id"])
-        templates = templates_in("\n".join(openings[row["id"]]) for row in top_level)
-        for row in sessions:
-            title = title_for(row["own_title"], openings[row["id"]], templates) or None
-            if title != row["title"]:
-                row["title"] = title
-                self._db.execute("UPDATE sessions SET title = ? WHERE id = ?", (title, row["id"]))
+    def session_rows(self) -> SessionRows:
+        from hindlog.store.tables.ledger.sessions import SessionRows
 
-    def _contested_keys(self) -> Iterator[list[KeyClaim]]:
-        """The claims on each key that several sessions hold, with the owner's first."""
+        self._update_claims()
+        return SessionRows(self._db)
+
+    def _contested_keys(self, families: Iterable[str]) -> Iterator[list[KeyClaim]]:
+        """The claims on each of these families' keys that several sessions hold, the owner's first."""
         rows = self._db.execute(
-            """SELECT key, copied, session_id, forked_from, family
-            FROM claims JOIN sessions ON id = session
-            WHERE key IN (SELECT key FROM claims GROUP BY key HAVING count(*) > 1)
-            ORDER BY key, copied, created_at, session_id, family"""
+            f"""SELECT key, copied, session_id, forked_from, family
+            FROM claims CROSS JOIN sessions ON id = session WHERE key IN ({_KEYS_CLAIMED})
+            ORDER BY key, copied, created_at, session_id, family""",
+            given(families),
         )
-        for _, claims in groupby(map(KeyClaim._make, rows), lambda claim: claim.key):
-            yield list(claims)
+        for _, group in groupby(map(KeyClaim._make, rows), lambda claim: claim.key):
+            if len(claims := list(group)) > 1:
+                yield claims
 
     def _update_claims(self) -> None:
         """Bring `claims` up to date with the families that were added."""
-        if self._first_new_pack is None:
+        if not self._added:
             return
-        from hindlog.store.tables.shared_keys import shared_keys
+        from hindlog.store.tables.ledger.shared_keys import add_claims
 
-        rows = self._db.execute("SELECT session, copied, pack FROM keys ORDER BY rowid").fetchall()
-        packs = [packed for _, _, packed in rows]
-        claimants = [(session, copied) for session, copied, _ in rows]
-        titled = [key for (key,) in self._db.execute("SELECT key FROM titles")]
-        found = shared_keys(packs, self._first_new_pack, titled)
-        claims = ((key, *claimants[index]) for key, index in found)
-        self._db.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?)", claims)
-        self._first_new_pack = None
+        titles = f"SELECT key FROM titles WHERE family IN {GIVEN}"
+        titled = [key for (key,) in self._db.execute(titles, given(self._added))]
+        add_claims(self._db, self._first_new_pack, titled)
+        self._disturb_around(self._added)
+        self._added = []
 
-    def _owner(self, key: int) -> str | None:
-        row = self._db.execute(
-            """SELECT session_id FROM claims JOIN sessions ON id = session WHERE key = ?
-            ORDER BY copied, created_at, session_id LIMIT 1""",
-            (key,),
-        ).fetchone()
-        return row[0] if row else None
+    def _disturb_around(self, families: Collection[str]) -> None:
+        """These families come or go. That bears on each session with a key that they hold or name.
+
+        It may gain or lose rows, a title, or the session that it was forked from.
+        """
+        neighbours = self._db.execute(
+            f"""SELECT DISTINCT id, family FROM claims CROSS JOIN sessions ON id = session
+            WHERE key IN ({_KEYS_CLAIMED} UNION SELECT key FROM titles WHERE family IN {GIVEN})""",
+            given(families),
+        ).fetchall()
+        self._db.executemany("DELETE FROM settled WHERE session = ?", zip(dict(neighbours)))
+        self._disturbed.update(families, (family for _, family in neighbours))
+
+    def _number_for(self, family: str, session_id: str) -> int:
+        if number := self._numbers.pop((family, session_id), None):
+            return number
+        self._last_number += 1
+        return self._last_number
+
+    def _last_row(self, table: str) -> int:
+        return int(self._db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()[0])
 
     def _insert(self, table: str, rows: Sequence[Row]) -> None:
         if rows:
@@ -360,17 +353,6 @@ def _cell(value: Any) -> Any:
     return value if isinstance(value, int) else None
 
 
-def _packed(texts: Sequence[str]) -> bytes:
-    return zlib.compress(json.dumps([valid_utf8(text) for text in texts]).encode())
-
-
-def _unpacked(packed: bytes) -> list[str]:
-    try:
-        return list(json.loads(zlib.decompress(packed)))
-    except (zlib.error, TypeError) as error:
-        raise sqlite3.DatabaseError(f"the ledger is corrupt: {error}") from None
-
-
 _TITLES = """SELECT session_id, title FROM sessions
 WHERE session_id IN (SELECT value FROM json_each(?))"""
 
@@ -378,7 +360,7 @@ WHERE session_id IN (SELECT value FROM json_each(?))"""
 def quick_titles(archive: Archive, session_ids: Sequence[str]) -> dict[str, str | None]:
     """Each one's title, without reading the tables. Empty if the cache is busy or gone."""
     try:
-        with closing(cache.read_only(archive.cache / _FILE)) as db:
+        with closing(cache.read_only(archive.cache / layout.FILE)) as db:
             return dict(db.execute(_TITLES, (json.dumps(session_ids),)).fetchall())
     except sqlite3.Error:
         return {}
