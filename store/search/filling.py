@@ -1,7 +1,8 @@
 """Putting turns in the index. Only new parts are read, and only turns that changed are added."""
 
+import json
 import sqlite3
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence, Set
 from functools import partial
 from typing import Any
 
@@ -17,28 +18,36 @@ from hindlog.store.search.layout import ABOUT, KINDS, WEIGHTS
 from hindlog.store.tables.manifest import Manifest
 
 _MESSAGE_COLUMNS = ("root_session_id", "session_id", "root_turn", "kind", "text")
+_SESSION_COLUMNS = ("session_id", "root_session_id", "title", "git_branch")
 _FEWEST_DEAD_ROWS_CLEARED = 200
+_LISTED = "(SELECT value FROM json_each(?))"
 _PARTS_PER_PROCESS = 6  # starting one costs as much as reading two parts
 
 
-def fill(db: sqlite3.Connection, archive: Archive, manifest: Manifest) -> None:
-    """Make the index say what these tables do, within the caller's transaction."""
+def fill(
+    db: sqlite3.Connection, archive: Archive, manifest: Manifest, changed_files: Set[str]
+) -> None:
+    """Make the index say what these tables do, within the caller's transaction.
+
+    `changed_files` have come or gone since the last time. They are named `<table>/<file>`.
+    """
     tables = _TableReader(archive, manifest)
-    columns = ("session_id", "root_session_id", "title", "git_branch")
-    sessions = tables.rows("sessions", columns)
-    if _must_start_again(db, {row["root_session_id"] for row in sessions}):
+    sessions = tables.files("sessions", _SESSION_COLUMNS)
+    roots = {root for rows in sessions.values() for root in rows["root_session_id"].to_pylist()}
+    if _must_start_again(db, roots):
         db.execute("INSERT INTO words (words) VALUES ('delete-all')")
         for table in ("turns", "sessions", "sqlite_sequence"):
             db.execute(f"DELETE FROM {table}")
     parts = manifest.files.get("messages", [])
     indexed = {part for (part,) in db.execute("SELECT DISTINCT part FROM sessions")}
-    writer = IndexWriter(db, unchanged_parts=parts)
+    renamed = _maybe_renamed(sessions, roots, changed_files) if indexed else roots
+    writer = IndexWriter(db, unchanged_parts=parts, renamed=renamed)
     new_parts = [part for part in parts if part not in indexed]
     processes = min(workers.cores(), 1 + len(new_parts) // _PARTS_PER_PROCESS)
     read = partial(_entries_in_part, tables, writer.known())
     for part, entries in workers.run_all(read, new_parts, processes):
         writer.add_entries(entries, part)
-    writer.add(about(_titles(tables, sessions)))
+    writer.add(about(_titles(tables, sessions, renamed)))
     writer.finish()
     if not indexed:
         db.execute("INSERT INTO words (words) VALUES ('optimize')")
@@ -49,28 +58,51 @@ def _entries_in_part(tables: "_TableReader", known: Container[TurnKey], part: st
     return entries_of(turns_of(tables.messages(part)), known)
 
 
+def _maybe_renamed(
+    sessions: dict[str, pa.Table], roots: set[str], changed_files: Set[str]
+) -> set[str]:
+    """The top-level sessions whose titles, or whose commits' and PRs', may have changed."""
+    if not all(name.startswith(("sessions/", "messages/")) for name in changed_files):
+        return roots
+    new = (rows for name, rows in sessions.items() if f"sessions/{name}" in changed_files)
+    return {root for rows in new for root in rows["root_session_id"].to_pylist()}
+
+
 def _must_start_again(db: sqlite3.Connection, roots: set[str]) -> bool:
     """That alone takes words out of the file: those of a session that is gone, or many dead rows."""
     [(live, added)] = db.execute("SELECT count(*), coalesce(max(id), 0) FROM turns")
-    indexed = {name for (name,) in db.execute("SELECT session_id FROM sessions")}
-    return not indexed <= roots or added - live > max(live // 2, _FEWEST_DEAD_ROWS_CLEARED)
+    indexed = (name for (name,) in db.execute("SELECT session_id FROM sessions"))
+    has_many_dead = added - live > max(live // 2, _FEWEST_DEAD_ROWS_CLEARED)
+    return has_many_dead or not roots.issuperset(indexed)
 
 
 class IndexWriter:
-    """Give it all turns but those of `unchanged_parts`. `finish` removes the ones not given."""
+    """Give it all turns but those of `unchanged_parts`, and the titles of the `renamed` sessions.
 
-    def __init__(self, db: sqlite3.Connection, unchanged_parts: Sequence[str] = ()) -> None:
+    `finish` removes those of them that were not given.
+    """
+
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        unchanged_parts: Sequence[str] = (),
+        renamed: Collection[str] = (),
+    ) -> None:
         self._db = db
         self._numbers = dict(db.execute("SELECT session_id, id FROM sessions"))
+        self._changed: set[int] = set()
+        """The numbers of the sessions that have gained or lost a turn."""
         rows = db.execute(
-            """SELECT session_id, turn, digest, part, turns.id
-            FROM turns JOIN sessions ON sessions.id = session"""
+            f"""SELECT session_id, turn, digest, turns.id
+            FROM turns CROSS JOIN sessions ON sessions.id = session
+            WHERE CASE turn
+                WHEN {ABOUT} THEN session IN (SELECT id FROM sessions WHERE session_id IN {_LISTED})
+                ELSE session IN (SELECT id FROM sessions WHERE part NOT IN {_LISTED})
+            END""",
+            (json.dumps(list(renamed)), json.dumps(unchanged_parts)),
         )
-        unchanged = set(unchanged_parts)
         self._unconfirmed = {
-            (session_id, turn, digest): row_id
-            for session_id, turn, digest, part, row_id in rows
-            if turn == ABOUT or part not in unchanged
+            (session_id, turn, digest): row_id for session_id, turn, digest, row_id in rows
         }
 
     def known(self) -> set[TurnKey]:
@@ -99,13 +131,20 @@ class IndexWriter:
     def finish(self) -> None:
         gone = [(row_id,) for row_id in self._unconfirmed.values()]
         self._db.executemany("DELETE FROM turns WHERE id = ?", gone)
-        lengths = self._db.execute("SELECT sum(length), session FROM turns GROUP BY session")
+        self._changed.update(self._numbers[session_id] for session_id, _, _ in self._unconfirmed)
+        lengths = self._db.execute(
+            f"SELECT session, sum(length) FROM turns WHERE session IN {_LISTED} GROUP BY session",
+            (json.dumps(list(self._changed)),),
+        )
         self._db.executemany(
-            "UPDATE sessions SET length = ?1 WHERE id = ?2 AND length IS NOT ?1", lengths.fetchall()
+            "UPDATE sessions SET length = ?2 WHERE id = ?1",
+            (dict.fromkeys(self._changed) | dict(lengths)).items(),
         )
 
     def _insert(self, entry: Entry, words: Words) -> None:
-        row = (self._numbers[entry.session_id], entry.turn, entry.digest, words.length)
+        number = self._numbers[entry.session_id]
+        self._changed.add(number)
+        row = (number, entry.turn, entry.digest, words.length)
         row_id = self._db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
         self._db.execute(_INSERT_WORDS, (row_id, *words.columns))
 
@@ -114,23 +153,35 @@ _INSERT_WORDS = f"""INSERT INTO words (rowid, {", ".join(f"w{weight}" for weight
 VALUES (?{", ?" * len(WEIGHTS)})"""
 
 
-def _titles(tables: "_TableReader", sessions: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
-    """What each session and its own work are called."""
-    roots = {row["root_session_id"] for row in sessions}
-    for row in sessions:
-        if row["session_id"] in roots:
-            yield row["session_id"], row["title"]
-            yield row["session_id"], row["git_branch"]
+def _titles(
+    tables: "_TableReader", sessions: dict[str, pa.Table], roots: set[str]
+) -> Iterator[tuple[str, str]]:
+    """What these sessions and their own work are called."""
+    for row in _rows_with(sessions, "session_id", roots):
+        yield row["session_id"], row["title"]
+        yield row["session_id"], row["git_branch"]
     for links, table, key, column in (
         ("commit_links", "commits", "sha", "subject"),
         ("pr_links", "pull_requests", "number", "title"),
     ):
-        linked = tables.rows(links, ("session_id", "repo", key, "role"))
-        rows = tables.rows_with(table, ("repo", key, column), key, {link[key] for link in linked})
+        link_files = tables.files(links, ("session_id", "repo", key, "role"))
+        linked = _rows_with(link_files, "session_id", roots)
+        # Only these are made rows: most commits of a long history have no link.
+        targets = {link[key] for link in linked}
+        rows = _rows_with(
+            tables.files(table, ("repo", key, column)) if targets else {}, key, targets
+        )
         titles = {(row["repo"], row[key]): row[column] for row in rows}
         for link in linked:
-            if link["role"] == "author" and link["session_id"] in roots:
+            if link["role"] == "author":
                 yield link["session_id"], titles.get((link["repo"], link[key]), "")
+
+
+def _rows_with(files: dict[str, pa.Table], key: str, values: set[Any]) -> list[dict[str, Any]]:
+    if not files or not values:
+        return []
+    rows = pa.concat_tables(files.values())
+    return list(rows.filter(pc.is_in(rows[key], pa.array(list(values)))).to_pylist())
 
 
 class _TableReader:
@@ -140,18 +191,12 @@ class _TableReader:
         self._folder = archive.tables
         self._files = manifest.files
 
-    def rows(self, table: str, columns: Sequence[str]) -> list[dict[str, Any]]:
-        names = self._files.get(table, ())
-        groups = (group for name in names for group in self._groups(table, name, columns))
-        return [row for group in groups for row in group.to_pylist()]
-
-    def rows_with(
-        self, table: str, columns: Sequence[str], key: str, values: set[Any]
-    ) -> Iterator[dict[str, Any]]:
-        """Only those whose `key` is among some values: most commits of a long history have no link."""
-        for name in self._files.get(table, ()) if values else ():
-            for group in self._groups(table, name, columns):
-                yield from group.filter(pc.is_in(group[key], pa.array(list(values)))).to_pylist()
+    def files(self, table: str, columns: Sequence[str]) -> dict[str, pa.Table]:
+        """The rows of each file that has some, by its name."""
+        groups = {
+            name: list(self._groups(table, name, columns)) for name in self._files.get(table, ())
+        }
+        return {name: pa.concat_tables(each) for name, each in groups.items() if each}
 
     def messages(self, part: str) -> Iterator[dict[str, Any]]:
         for group in self._groups("messages", part, _MESSAGE_COLUMNS):

@@ -4,7 +4,6 @@ Runs bring it up to date, and so does a reader that finds it stale. It has SQLit
 that reader does not wait for the archive's.
 """
 
-import hashlib
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -62,13 +61,17 @@ def with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
     return in_memory(cache.in_memory(SCHEMA))
 
 
-def _token(manifest: Manifest) -> str:
-    names = [manifest.files.get(table) for table in _TABLES]
-    return hashlib.sha256(repr(names).encode()).hexdigest()
+def _files_wanted(manifest: Manifest) -> set[str]:
+    """What the index is made from, as `<table>/<file>`. A file never changes under its name."""
+    return {f"{table}/{name}" for table in _TABLES for name in manifest.files.get(table, ())}
+
+
+def _files_taken(db: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT token FROM state")}
 
 
 def _is_current(db: sqlite3.Connection, manifest: Manifest) -> bool:
-    return db.execute("SELECT token FROM state").fetchall() == [(_token(manifest),)]
+    return _files_taken(db) == _files_wanted(manifest)
 
 
 def _catch_up(db: sqlite3.Connection, archive: Archive) -> None:
@@ -79,9 +82,10 @@ def _catch_up(db: sqlite3.Connection, archive: Archive) -> None:
         try:
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                fill(db, archive, manifest)
+                taken, wanted = _files_taken(db), _files_wanted(manifest)
+                fill(db, archive, manifest, changed_files=taken ^ wanted)
                 db.execute("DELETE FROM state")
-                db.execute("INSERT INTO state VALUES (?)", (_token(manifest),))
+                db.executemany("INSERT INTO state VALUES (?)", zip(wanted))
         except Damaged:
             # If a run replaced the tables meanwhile, that is the cause: start again.
             if read_manifest(archive) == manifest:

@@ -1,0 +1,150 @@
+"""A run redoes only what a change bears on, and gives the tables that a rebuild would."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from kit.files import put
+from kit.session import Session, path_of
+
+from hindlog.ingest.discover import survey
+from hindlog.ingest.run import ArchiveReport, save_found
+from hindlog.ingest.tables.refresh import update_tables
+from hindlog.store.archive import Archive
+from hindlog.store.raw.catalog import Catalog
+from hindlog.store.tables import whole_tables
+from hindlog.store.tables.ledger import sessions, shared_keys
+from hindlog.store.tables.manifest import read_manifest
+
+TABLES = ("sessions", "messages", "tool_calls", "usage", "files", "problems")
+RULES = "Read AGENTS.md first, and keep to it. Open a pull request once all of the tests pass.\n"
+
+
+@pytest.fixture(autouse=True)
+def small_slices(monkeypatch):
+    monkeypatch.setattr(whole_tables, "_SLICE_ROWS", 2)
+
+
+def title_of(hindlog, session):
+    return hindlog.value(f"SELECT title FROM sessions WHERE session_id = '{session.id}'")
+
+
+def offer_title(holder, session, text):
+    """As Claude Code does: in another session's file, by the record that ended a turn."""
+    holder.add({"type": "summary", "summary": text, "leafUuid": session.records[-1]["uuid"]})
+
+
+def search_index(hindlog):
+    with closing(sqlite3.connect(hindlog.archive / "cache/search.sqlite")) as db:
+        return db.execute(
+            """SELECT session_id, sessions.length, turn, digest, term, col
+            FROM occurrences JOIN turns ON turns.id = doc JOIN sessions ON sessions.id = session
+            ORDER BY 1, 2, 3, 4, 5"""
+        ).fetchall()
+
+
+def assert_as_rebuilt(hindlog):
+    before = hindlog.snapshot(TABLES), search_index(hindlog)
+    hindlog("rebuild")
+    (hindlog.archive / "cache/search.sqlite").unlink(missing_ok=True)
+    hindlog("search", "anything")
+    assert (hindlog.snapshot(TABLES), search_index(hindlog)) == before
+
+
+def test_a_turn_settles_one_session_and_rewrites_one_slice(hindlog, home, monkeypatch):
+    old = [Session(home).prompt(f"Fix the {word}.") for word in ["tax", "cart", "menu", "form"]]
+    hindlog("archive")
+    before = read_manifest(Archive(hindlog.archive)).files
+    titled = []
+    monkeypatch.setattr(sessions, "title_for", lambda _, asks, __: titled.append(asks) or "Zebra")
+    old[1].reply().prompt("And its total.")
+    hindlog("archive")
+    after = read_manifest(Archive(hindlog.archive)).files
+    assert titled == [["Fix the cart.", "And its total."]]
+    assert len(after["sessions"]) == 2
+    assert len(set(after["sessions"]) - set(before["sessions"])) == 1
+    assert set(after["files"]) > set(before["files"])
+    assert [each["title"] for each in hindlog("search", "--json", "zebra").json()["sessions"]] == [
+        "Zebra"
+    ]
+
+
+def test_a_template_that_comes_or_goes_changes_other_sessions_titles(hindlog, home):
+    first = Session(home).prompt(f"{RULES}Round the tax once.")
+    for _ in range(2):  # the very same ask counts once
+        Session(home).prompt(f"{RULES}Empty the cart.")
+    hindlog("archive")
+    assert title_of(hindlog, first).startswith("Read AGENTS.md")
+    third = Session(home).prompt(f"{RULES}Export the orders.")
+    hindlog("archive")
+    assert title_of(hindlog, first) == "Round the tax once."
+    hindlog("forget", third.id, "--yes")
+    assert title_of(hindlog, first).startswith("Read AGENTS.md")
+
+
+@pytest.mark.parametrize("offer_comes_first", [False, True])
+def test_a_title_in_another_file_reaches_its_session(hindlog, home, offer_comes_first):
+    titled = Session(None).prompt("Round the tax once.").reply()
+    holder = Session(home).prompt("Empty the cart.")
+    steps = [
+        lambda: put(path_of(home, titled.id), titled.content()),
+        lambda: offer_title(holder, titled, "Rounding"),
+    ]
+    for step in reversed(steps) if offer_comes_first else steps:
+        step()
+        hindlog("archive")
+    assert title_of(hindlog, titled) == "Rounding"
+
+
+def test_a_ledger_without_its_derived_tables_gains_them_and_reads_nothing_again(hindlog, home):
+    first = Session(home).prompt("Round the tax once.").reply()
+    first.fork().prompt("Try another way.")
+    hindlog("archive")
+    with closing(sqlite3.connect(hindlog.archive / "cache/ledger.sqlite")) as db:
+        db.executescript(
+            "DROP TRIGGER session_goes; DROP TABLE settled; DROP TABLE wordings; DROP TABLE templates"
+        )
+    Session(home).prompt("Empty the cart.")
+    with Archive(hindlog.archive).writing() as archive, Catalog.for_writing(archive) as catalog:
+        save_found(catalog, survey(), ArchiveReport(""))
+        assert update_tables(catalog).families == 1
+    hindlog("archive")
+    assert_as_rebuilt(hindlog)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_any_history_gives_the_rebuilt_tables_and_search_index(hindlog, home, monkeypatch, seed):
+    if seed % 2:  # as with millions of keys
+        monkeypatch.setattr(shared_keys, "_KEYS_AT_ONCE", 5)
+        monkeypatch.setattr(shared_keys, "_KEYS_COUNTED_AT_ONCE", 20)
+    choose = random.Random(seed).choice
+    made = [Session(home).prompt("Begin.").reply()]
+    for step in range(24):
+        one, other, ask = (
+            choose(made),
+            choose(made),
+            f"{choose(['', RULES])}Mend part {'x' * step}.",
+        )
+        match choose(["new", "new", "turn", "fork", "subagent", "offer", "withheld"]):
+            case "new":
+                made.append(Session(home).prompt(ask).reply())
+            case "turn":
+                one.prompt(ask).reply()
+            case "fork":
+                made.append(one.fork().prompt(ask).reply())
+            case "subagent":
+                one.subagent(lambda agent: agent.shell("make"), task=ask).reply()
+            case "offer":
+                offer_title(one, other, f"Title {step}")
+                one.prompt(ask).reply()
+            case "withheld":  # a fork that is archived before its source
+                source = Session(home).prompt(ask).reply()
+                made += [source, source.fork().prompt("Go on.").reply()]
+                path_of(home, source.id).unlink()
+                hindlog("archive")
+                source.save()
+        hindlog("archive")
+        if step % 8 == 7:
+            assert_as_rebuilt(hindlog)
