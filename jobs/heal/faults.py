@@ -66,7 +66,7 @@ def table_fault(archive: Archive, path: Path) -> Fault:
 
 def known_faults(catalog: Catalog, note: ScrubNote) -> list[Fault]:
     """What is damaged now, as far as can be told without reading the whole archive."""
-    missing = catalog.needed_objects().keys() - set(catalog.objects.names())
+    missing = catalog.needed_objects() - set(catalog.objects.names())
     faults = segment_faults(catalog.archive, catalog.archive.segment_files())
     faults += malformed_records(catalog, faults)
     if suspects := sorted(missing.union(note.damaged)):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from hindlog.jobs.heal.copies import SecondCopies
 
 _HERE = ""
+_REDACTED = "cache/redacted"
 
 
 @dataclass
@@ -133,10 +134,11 @@ class Healer:
 
     def _fetch_unremembered(self) -> None:
         def work(catalog: Catalog) -> list[str]:
-            self._unnamed = catalog.unnamed_objects()
+            present = set(catalog.objects.names())
+            self._unnamed = present - catalog.named_objects()
             new = self._unnamed.difference(self._note.unnamed)
             # A tombstone that is lost leaves the objects that it erased as missing.
-            if not new and catalog.needed_objects().keys() <= set(catalog.objects.names()):
+            if not new and catalog.needed_objects() <= present:
                 return []
             from hindlog.jobs.heal.segments import unremembered
 
@@ -147,7 +149,7 @@ class Healer:
 
     def _scrub(self, catalog: Catalog, *, everything: bool) -> None:
         archive, note = self._archive, self._note
-        needed = catalog.needed_objects().keys()
+        needed = catalog.needed_objects()
         objects = {object_name(name): name for name in needed}
         last = None if everything else note.cursors.get(_HERE)
         due = next_slice([*objects, *self._table_names()], self._size_of, last)
@@ -196,13 +198,12 @@ class Healer:
     def _table_names(self) -> list[str]:
         """Also those of the redacted copy in `cache/`, which is laid out as an archive."""
         archive = self._archive
-        paths = manifest.table_files(archive)
-        redacted = Archive(archive.cache / "redacted")
-        if (listed := manifest.table_files(redacted)) and redacted.read_marker() != MARKER:
+        names = manifest.table_names(archive)
+        redacted = Archive(archive.path / _REDACTED)
+        if (listed := manifest.table_names(redacted)) and redacted.read_marker() != MARKER:
             shutil.rmtree(redacted.path, ignore_errors=True)
-        else:
-            paths += listed
-        return [path.relative_to(archive.path).as_posix() for path in paths]
+            return names
+        return names + [f"{_REDACTED}/{name}" for name in listed]
 
     def _size_of(self, name: str) -> int:
         with suppress(OSError):

@@ -91,7 +91,7 @@ def _object_checks(archive: Archive, place: Place) -> Mapping[str, Check]:
     def is_sound(sha256: str, size_bytes: int) -> bool:
         return not object_fault(place.chunks(object_name(sha256)), sha256, size_bytes)
 
-    needed = with_catalog(archive, Catalog.needed_objects)
+    needed = with_catalog(archive, Catalog.needed_sizes)
     return {object_name(name): partial(is_sound, name, size) for name, size in needed.items()}
 
 

@@ -178,8 +178,12 @@ class Catalog:
         rows = self.query("SELECT path, stamp FROM stamps WHERE host = ?", host)
         return {layout.unpack_path(path): stamp for path, stamp in rows}
 
-    def needed_objects(self) -> dict[str, int]:
-        """The objects of the versions that are not forgotten, with their decoded sizes."""
+    def needed_objects(self) -> set[str]:
+        """The objects of the versions that are not forgotten."""
+        return self._objects_in("SELECT objects FROM versions WHERE NOT hidden")
+
+    def needed_sizes(self) -> dict[str, int]:
+        """The needed objects, with their decoded sizes."""
         needed: dict[str, int] = {}
         ask = "SELECT DISTINCT objects, object_sizes FROM versions WHERE NOT hidden"
         for recipe in self.query(ask):
@@ -188,8 +192,12 @@ class Catalog:
 
     def named_objects(self) -> set[str]:
         """Those that any record names, present or not."""
-        recipes = self.query("SELECT objects FROM versions UNION SELECT objects FROM old_recipes")
-        return {name for (objects,) in recipes for name in layout.unpack_objects(objects)}
+        ask = "SELECT objects FROM versions UNION ALL SELECT objects FROM old_recipes"
+        return self._objects_in(ask)
+
+    def _objects_in(self, recipes_query: str) -> set[str]:
+        recipes = {objects for (objects,) in self.query(recipes_query)}
+        return set(layout.unpack_objects(b"".join(recipes)))
 
     def unnamed_objects(self) -> set[str]:
         """Those that no record names, as a killed run or a lost segment leaves them."""

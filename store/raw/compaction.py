@@ -29,14 +29,8 @@ def compact(catalog: Catalog) -> None:
         return  # a record that cannot be read may need any object
     host = catalog.archive.host
     catalog.commit([version.record() for version in _back_to_old_recipes(catalog)])
-    in_pieces = catalog.versions("host = ? AND length(objects) > 32", host)  # 32 bytes for each
+    in_pieces = _worth_joining(catalog)
     note = ScrubNote.read(catalog.archive)
-    in_pieces = [version for version in in_pieces if not note.has_given_up(version.objects)]
-    tails = {name for v in in_pieces for name in v.objects[_first_to_join(v) + 1 :]}
-    [(stored_bytes,)] = catalog.query("SELECT total(stored_bytes) FROM versions")
-    if len(tails) < max(_MIN_TAILS, stored_bytes * _WASTE_SHARE / _WASTE_BYTES):
-        # The tails waste too little to be worth the work. Join only very long recipes.
-        in_pieces = [version for version in in_pieces if len(version.objects) > _MAX_RECIPE_OBJECTS]
     records: list[Record] = []
     for agent, slot in sorted({(version.agent, version.slot) for version in in_pieces}):
         own = [version for version in catalog.in_slot(agent, slot) if version.host == host]
@@ -51,6 +45,25 @@ def compact(catalog: Catalog) -> None:
         return
     if new:
         catalog.note_merged(old, new)
+
+
+def _worth_joining(catalog: Catalog) -> list[Version]:
+    """This host's versions that are in pieces. While those waste little, only very long recipes."""
+    host, note = catalog.archive.host, ScrubNote.read(catalog.archive)
+    has_more = "host = ? AND length(objects) > 32 * ?"  # 32 bytes for each
+
+    def longer_than(objects: int) -> list[Version]:
+        return [
+            v for v in catalog.versions(has_more, host, objects) if not note.has_given_up(v.objects)
+        ]
+
+    [(stored_bytes,)] = catalog.query("SELECT total(stored_bytes) FROM versions")
+    enough_tails = max(_MIN_TAILS, stored_bytes * _WASTE_SHARE / _WASTE_BYTES)
+    # A version adds at most one tail, so most runs need only count them.
+    [(count,)] = catalog.query(f"SELECT count(*) FROM versions WHERE {has_more}", host, 1)
+    in_pieces = longer_than(1) if count >= enough_tails else []
+    tails = {name for v in in_pieces for name in v.objects[_first_to_join(v) + 1 :]}
+    return in_pieces if len(tails) >= enough_tails else longer_than(_MAX_RECIPE_OBJECTS)
 
 
 def _back_to_old_recipes(catalog: Catalog) -> Iterator[Version]:

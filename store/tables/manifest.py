@@ -66,10 +66,14 @@ def publish(archive: Archive, maker: str, token: str, files: Mapping[str, list[s
             path.unlink()
 
 
-def table_files(archive: Archive) -> list[Path]:
-    """The files that the manifest lists, whether they are there or not."""
+def table_names(archive: Archive) -> list[str]:
+    """The files that the manifest lists, whether they are there or not. Named under the archive."""
     listed = read_manifest(archive).files
-    return [archive.tables / table / name for table in listed for name in listed[table]]
+    return [f"tables/{table}/{name}" for table in listed for name in listed[table]]
+
+
+def table_files(archive: Archive) -> list[Path]:
+    return [archive.path / name for name in table_names(archive)]
 
 
 def drop_damaged(archive: Archive, paths: Iterable[Path]) -> list[Path]:
