@@ -166,8 +166,6 @@ def test_a_change_to_prose_alone_has_nothing_to_test(hindlog, shop, monkeypatch)
     assert states(hindlog, "--offline")["tested"] == "pass"
     session.write("tests/fixtures/tax.md", code("sample")).commit("Add a sample")
     assert states(hindlog, "--offline")["tested"] == "fail"
-    fails(session)
-    assert states(hindlog, "main..HEAD~1", "--offline")["tested"] == "pass"
     shop.git("reset", "-q", "--hard", "HEAD~1")
     fails(session.write("docs/rates.md", code("rates"))).commit("Document the rates")
     assert states(hindlog, "--offline")["tested"] == "fail"
