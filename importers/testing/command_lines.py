@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from hindlog.base.shell import Command, commands
-from hindlog.importers.testing.runners import RunsTests, program_of, runs_tests
+from hindlog.importers.testing.runners import RunsTests, names_a_runner, program_of, runs_tests
 
 # Most commands are no test runs, and this spares them the lexer.
 _HINT = re.compile(
@@ -31,6 +31,8 @@ class TestLine:
     is_sure: bool = False
     """Else it ran tests only if its output says so."""
     runners: int = 0
+    is_task: bool = False
+    """It may run several suites, so that one summary does not speak for all."""
     success_is_own: bool = True
     """If the line exits 0, so did every runner in it."""
     failure_is_own: bool = True
@@ -63,6 +65,7 @@ def read_line(line: str) -> TestLine | None:
         return None
     places = [place for place, kind in enumerate(kinds) if kind is best]
     found = TestLine(is_sure=best is RunsTests.YES, runners=len(places))
+    found.is_task = not all(names_a_runner(_texts(parts[place])) for place in places)
     has_pipefail = "pipefail" in line
     stops_at_errors = any(re.match(r"set -\w*e", " ".join(_texts(part))) for part in parts)
     for place in places:

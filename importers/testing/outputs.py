@@ -5,20 +5,23 @@ from functools import cache
 from typing import NamedTuple
 
 _SOME = r"[1-9]\d*"
+_COUNT = r"\d+ (?:subtests )?\w+"
 _PLAYWRIGHT_PASSED = rf"{_SOME} passed \([\d.]+m?[sm]\)$"
 _FAILED = (
     r"--- FAIL: |FAIL(?:$|\s+\S)|panic: test timed out",  # go, jest, vitest
     rf"DONE \d+ tests?.*, {_SOME} (?:failures?|errors?)",  # gotestsum
     r"FAIL! -- ",  # ginkgo
-    rf"=* ?(?:\d+ \w+, )*{_SOME} (?:failed|errors?)(?:, \d+ \w+)* in [\d.]+ ?s",  # pytest
-    r"(?:FAILED|ERROR) \S+\.py\b|\S+\.py::.* (?:FAILED|ERROR)\b|=+ (?:FAILURES|ERRORS) =+$",
+    rf"=* ?(?:{_COUNT}, )*{_SOME} (?:failed|errors?)(?:, {_COUNT})* in [\d.]+ ?s",  # pytest
+    r"(?:FAILED|ERROR) \S+\.py(?:::| - |$)",
+    r"\S+\.py::.* (?:FAILED|ERROR)\b|=+ (?:FAILURES|ERRORS) =+$",
     r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]$|ImportError while loading conftest",
-    r"FAILED \((?:failures|errors)=",  # unittest
+    r"FAILED \(\w[\w ]*=\d",  # unittest
     r"test result: FAILED|test \S+ \.\.\. FAILED|error: (?:test (?:run )?failed|could not compile)",
     rf"error: {_SOME} targets? failed",  # cargo with --no-fail-fast
     rf"Summary \[.*\] \d+.* tests? run: .*\b{_SOME} (?:failed|timed out)",  # nextest
     rf"(?:Tests|Test Suites|Test Files|Errors):? .*\b{_SOME} (?:failed|errors?)\b",  # jest, pest
     rf"{_SOME} (?:failing|fail|failed|tests? failed)$|[#\u2139] fail {_SOME}$",  # mocha, bun, node
+    r"\u2716 failing tests:$|rspec \S+ # |Errors while running CTest$",  # near the end
     r"not ok \d+(?!.*# (?:TODO|SKIP))|Result: FAIL",  # TAP
     # rspec, minitest, mix, bats and jasmine
     rf"(?:\d+ \w+, )*\d+ (?:examples?|runs?|tests?|specs?), .*\b{_SOME} (?:failures?|errors?)\b",
@@ -40,8 +43,8 @@ _TASK_FAILED = (
 )
 # Each of these ends a whole run, and would name any failure.
 _PASSED = (
-    rf"=* ?{_SOME} passed(?:, \d+ \w+)* in [\d.]+ ?s",  # pytest
-    rf"Ran {_SOME} tests? in [\d.]+s\s+OK\b",  # unittest
+    rf"=* ?{_SOME} passed(?:, {_COUNT})* in [\d.]+ ?s",  # pytest
+    rf"Ran (?P<ran>{_SOME}) tests? in [\d.]+s\s+OK\b(?! \(skipped=(?P=ran)\))",  # unittest
     rf"DONE {_SOME} tests?(?:, \d+ skipped)? in ",  # gotestsum
     rf"Summary \[.*\] {_SOME} tests? run: \d+ passed",  # nextest
     rf"Test (?:Suites:|Files) .*\n(?!.*failed).*Tests:? .*\b{_SOME} passed",  # jest, vitest
@@ -73,6 +76,7 @@ _LAST_PART_PASSED = (
 _BUILT = (r"BUILD SUCCESS(?:FUL)?\b",)
 _NOTHING_RAN = (
     r"=* ?(?:no tests ran|(?:\d+ (?:skipped|deselected|warnings?),? )+)\s*in [\d.]+ ?s|Ran 0 tests",
+    r"Ran \d+ tests? in [\d.]+s\s+OK \(skipped|[#\u2139] pass 0\n[#\u2139] fail 0$",
     r"ok\s.*\[no tests to run\]|\?\s.*\[no test files\]|testing: warning: no tests to run",
     r"running 0 tests|test result: ok\. 0 passed|0 (?:passing|examples|runs|tests)\b|DONE 0 tests",
     r"No tests? (?:files? )?(?:were )?(?:found|executed|to run|is available|matches)",

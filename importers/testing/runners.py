@@ -82,6 +82,12 @@ def runs_tests(words: Sequence[str]) -> RunsTests:
     return _runs(_from_program(words[:_MAX_WORDS]))
 
 
+def names_a_runner(words: Sequence[str]) -> bool:
+    """False for a task or a script, which may start several."""
+    programs = set(map(program_of, words[:_MAX_WORDS]))
+    return "--test" in words or not programs.isdisjoint(_RUNNERS | _WITH_TEST_COMMAND)
+
+
 def _runs(words: Sequence[str]) -> RunsTests:
     if not words:
         return RunsTests.NO

@@ -11,6 +11,7 @@ _STOPPED_CODES = (124, 130, 137, 143)
 _NOT_STARTED_CODES = (126, 127)
 _SEARCHES = ("grep", "egrep", "rg")
 _DEFAULT_LINES = 10
+_FAILURE_WORD = re.compile(r"fail[a-z]*", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -75,13 +76,14 @@ def _own_status(line: TestLine, output: str, exit_code: int | None) -> int | Non
 
 
 def _by_output(line: TestLine, said: Said, output: str, exit_code: int | None) -> Verdict:
-    if len(said.passed) >= line.runners:
+    shown = _shown(line, output, said)
+    may_hide_a_suite = line.is_task and line.filters and not (shown.every_failure or shown.the_end)
+    if len(said.passed) >= line.runners and not may_hide_a_suite:
         return Verdict(PASS, _printed(said.passed[-1], "a pass"))
     if exit_code is None or line.is_detached:
         return Verdict(UNKNOWN, "its end is not in the transcript")
     if exit_code and not line.filters:
         return Verdict(UNKNOWN, f"the command exited with {exit_code}, maybe for another step")
-    shown = _shown(line, output)
     parts = (
         said.passed + said.part_passed + said.built + said.last_part_passed * shown.every_failure
     )
@@ -90,7 +92,7 @@ def _by_output(line: TestLine, said: Said, output: str, exit_code: int | None) -
     return Verdict(UNKNOWN, "its exit status is hidden, and the output does not show how it ended")
 
 
-def _shown(line: TestLine, output: str) -> _Shown:
+def _shown(line: TestLine, output: str, said: Said) -> _Shown:
     # A log is read back in some way of which nothing is known.
     every_failure = the_end = not line.logs or any("tee" in words[:1] for words in line.filters)
     printed = len(output.strip("\n").split("\n"))
@@ -103,20 +105,33 @@ def _shown(line: TestLine, output: str) -> _Shown:
             if not fits or "-c" in arguments or "+" in "".join(arguments):
                 every_failure, the_end = False, the_end and program == "tail"
         elif program in _SEARCHES:
-            if not _lets_failures_through(arguments):
+            if not _lets_failures_through(arguments, _words_for_failure(said)):
                 every_failure = the_end = False
         elif program not in ("cat", "tee"):
             every_failure = the_end = False
     return _Shown(every_failure, the_end)
 
 
-def _lets_failures_through(arguments: list[str]) -> bool:
-    """`grep -E 'ok|FAIL'` and `grep -v RUN` do. `grep ok` and `grep -v FAIL` do not."""
+def _words_for_failure(said: Said) -> list[str]:
+    """What this runner would have printed, going by how it tells of a success."""
+    success = said.successes[-1] if said.successes else ""
+    if "passing" in success:
+        return ["failing"]
+    if "passed" in success:
+        return ["failed", "FAILED"]
+    return ["FAIL", *_FAILURE_WORD.findall(success)]
+
+
+def _lets_failures_through(arguments: list[str], words: list[str]) -> bool:
+    """For Go, `grep -E 'ok|FAIL'` and `grep -v RUN` do. `grep ok` and `grep -i failed` do not."""
     options = "".join(word[1:] for word in arguments if re.fullmatch(r"-[A-Za-z]+", word))
     pattern = " ".join(word for word in arguments if not re.fullmatch(r"-[A-Za-z]+", word))
     if "v" in options:
         return "fail" not in pattern.lower()
-    return "FAIL" in (pattern.upper() if "i" in options else pattern) and "m" not in options
+    if "i" in options:
+        pattern, words = pattern.lower(), [word.lower() for word in words]
+    sought = tuple(_FAILURE_WORD.findall(pattern))
+    return "m" not in options and any(word.startswith(sought) for word in words)
 
 
 def _names_a_test(line: str) -> bool:
