@@ -19,7 +19,7 @@ from hindlog.answers.sessions import SessionIndex, whole_first_prompts
 from hindlog.base.request import title_for
 from hindlog.store.tables import schema
 from hindlog.store.tables.claims import FIRST_PROMPT_CHARS
-from hindlog.store.tables.query import Tables
+from hindlog.store.tables.query import Cursor, Tables
 from hindlog.store.tables.sql import of_sessions
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ _REPEATS = frozenset(
 """These copy text from another column: there is nothing more to learn or to count in them."""
 
 _TITLES = ("title", "own_title")
+_ROWS_LEARNED_AT_ONCE = 2048
 _LEARNED_TABLES = (schema.MESSAGES, schema.TOOL_CALLS, schema.EDITS)
 
 
@@ -107,17 +108,22 @@ def _sessions_named_in(answer: object) -> list[str]:
 
 def learn_sessions(redactor: "Redactor", tables: Tables, session_ids: Iterable[str]) -> None:
     """Teach the redactor the secrets in these sessions' families, before a part is quoted."""
+
+    def learn(cursor: Cursor) -> None:
+        """A few rows at a time, so that memory does not grow with the sessions."""
+        while rows := cursor.fetchmany(_ROWS_LEARNED_AT_ONCE):
+            redactor.learn(dict.fromkeys(value for row in rows for value in row))
+
     index = SessionIndex(tables)
-    # A part at a time, so that memory does not grow with the number of sessions.
     for roots in tables.families_by_part(dict.fromkeys(map(index.root_of, session_ids))):
         for table in _LEARNED_TABLES:
-            rows = tables.family_rows(
+            tables.family_run(
                 table,
                 roots,
                 f"""SELECT {", ".join(searched_columns(table))} FROM {table.name}
                 WHERE {of_sessions("root_session_id", roots)}""",
+                learn,
             )
-            redactor.learn(dict.fromkeys(value for row in rows for value in row))
 
 
 def redact_rows(

@@ -1,11 +1,12 @@
 """SQL over the tables. It can reach no other file, and it never waits for a writer."""
 
 import json
-import os
 import re
+import shutil
 import sqlite3
 import tempfile
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -56,7 +57,7 @@ def _check_seal(path: Path) -> None:
         raise damaged_tables(f"{path} does not match its checksum")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 15)  # an archive of 47 GB has 4,400 files
 def _was_sound(path: Path, stamp: object) -> bool:
     return is_sound(path)
 
@@ -106,6 +107,7 @@ class Tables:
         self._archive, self._settings = archive.require(), settings or {}
         self._long_lived = long_lived
         self._held: dict[str, str] = {}
+        self._spill = self._settings.get("temp_directory") or self._private_folder()
         self._connect()
 
     def __enter__(self) -> Self:
@@ -126,19 +128,20 @@ class Tables:
         It opens only the parts that hold them, so its time does not grow with the archive. The
         query may name views over that table, and tables that are not event tables.
         """
-        return self._run_on_parts(table, roots, sql, Cursor.fetchall)
+        return self.family_run(table, roots, sql, Cursor.fetchall)
 
     def family_dicts(self, table: Table, roots: Collection[str], sql: str) -> list[dict[str, Any]]:
-        return self._run_on_parts(table, roots, sql, _fetch_dicts)
+        return self.family_run(table, roots, sql, _fetch_dicts)
 
     def families_by_part(self, roots: Collection[str]) -> list[list[str]]:
         """Top-level sessions in groups that are read as quickly as one, and are small together."""
         found = _families_by_part(self._archive, roots)
         return list(found.values()) if found else [[root] for root in roots]
 
-    def _run_on_parts(
+    def family_run(
         self, table: Table, roots: Collection[str], sql: str, fetch: Callable[[Cursor], T]
     ) -> T:
+        """As `family_rows`, with a `fetch` of one's own. It may be called again, as in `run`."""
         listed = {name for each in EVENT_TABLES for name in self._files.get(each.name, ())}
         parts = _families_by_part(self._archive, roots)
         if parts is not None and listed.issuperset(parts):  # else a run is under way, or no cache
@@ -230,13 +233,14 @@ class Tables:
                 "run `hindlog rebuild`."
             )
         self._defined: set[str] = set()
-        spill = os.path.join(tempfile.gettempdir(), f"hindlog-{os.urandom(8).hex()}")
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                "temp_directory": spill,
+                "temp_directory": self._spill,
+                # Reading ahead of the threads that decode fills memory, and saves no time.
+                "async_threads": 0,
                 # It would keep every page that it has read, though the system has them cached.
                 "enable_external_file_cache": False,
                 "threads": min(cores(), _MOST_THREADS),
@@ -244,12 +248,19 @@ class Tables:
             }
         )
         allowed = ", ".join(map(literal, (self._pattern(""), f"{self._archive.tables}/")))
+        changeable = "" if "memory_limit" in self._settings else "'memory_limit'"
         self.connection.execute(
             f"""SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
             SET enable_progress_bar = false; SET GLOBAL parquet_metadata_cache = true;
-            SET allowed_directories = [{allowed}];
+            SET allowed_directories = [{allowed}]; SET allowed_configs = [{changeable}];
             SET enable_external_access = false; SET lock_configuration = true"""
         )
+
+    def _private_folder(self) -> str:
+        """For what does not fit in memory. One that DuckDB made would be open to every user."""
+        folder = tempfile.mkdtemp(prefix="hindlog-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     def _pattern(self, name: str) -> str:
         """DuckDB takes every path as a pattern."""
