@@ -86,10 +86,16 @@ def watch(process: "subprocess.Popen[bytes]") -> list[int]:
 
 
 def _resident_bytes(pid: int) -> int:
+    """With its children. One that has yet to start its program shows its parent's memory again."""
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     threads = Path(f"/proc/{pid}/task").iterdir()
     children = [child for thread in threads for child in (thread / "children").read_text().split()]
-    return pages * os.sysconf("SC_PAGE_SIZE") + sum(_resident_bytes(int(c)) for c in children)
+    started = (int(child) for child in children if _program(child) != _program(pid))
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(_resident_bytes, started))
+
+
+def _program(pid: int | str) -> bytes:
+    return Path(f"/proc/{pid}/cmdline").read_bytes()
 
 
 def in_turn(runs: int, *commands: Callable[[], Cost]) -> list[Cost]:
