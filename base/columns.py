@@ -7,6 +7,7 @@ from hindlog.base.text import one_line
 
 _GAP = "  "
 _NARROWEST = 8
+_WIDEST_PADDED = 500  # or one long text would make every row as long
 # Latin letters, dashes, quotes, the ellipsis and arrows take one cell each. Other text is measured
 # by Rich, which is slow to import.
 _MAY_NOT_TAKE_ONE_CELL = re.compile("[^\0-\xac\xae-\u024f\u2010-\u2027\u2190-\u21ff]")
@@ -89,6 +90,8 @@ def aligned(
     widths = [max(map(_cells, texts.values())) for texts in cleaned]
     if width:
         widths = _narrowed(widths, width, right, whole)
+    else:
+        widths = [min(each, _WIDEST_PADDED) for each in widths]
 
     def padded(text: str, column: int) -> str:
         if width:

@@ -1,6 +1,8 @@
 """Any value as text: JSON, and the cells of a query's result."""
 
+import io
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -9,20 +11,35 @@ from hindlog.base.text import ACTIVE, valid_utf8
 EXCEL_UTF8_MARK = "\ufeff"
 """Excel takes a CSV file for UTF-8 only if it starts with this."""
 _FORMULA = r"[\t\r\n]|\s*[=+\-@＝＋－＠]"
+_PIECE_BYTES = 1 << 20
 
 
 def to_json(value: Any, *, indent: bool = False) -> str:
     """JSON for reports, named tuples and query results, with times in UTC."""
+    return _inert(_dumped(value, indent))
+
+
+def json_pieces(value: Any) -> Iterator[str]:
+    """Indented JSON, some lines at a time. As one string, it may take four bytes a character."""
+    lines = io.BytesIO(_dumped(value, indent=True))
+    while some := lines.readlines(_PIECE_BYTES):
+        yield _inert(b"".join(some))
+
+
+def _dumped(value: Any, indent: bool) -> bytes:
     import orjson
 
     options = orjson.OPT_UTC_Z | orjson.OPT_NAIVE_UTC | orjson.OPT_NON_STR_KEYS
     options |= orjson.OPT_INDENT_2 if indent else 0
     try:
-        text = orjson.dumps(value, _fallback, options).decode()
+        return orjson.dumps(value, _fallback, options)
     except orjson.JSONEncodeError:
-        text = orjson.dumps(_encodable(value), _fallback, options).decode()
-    # JSON lets these stand as they are, but a terminal may act on them.
-    return ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+        return orjson.dumps(_encodable(value), _fallback, options)
+
+
+def _inert(json: bytes) -> str:
+    """JSON lets some characters stand as they are, though a terminal may act on them."""
+    return ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.decode())
 
 
 def _fallback(value: Any) -> Any:

@@ -1,19 +1,24 @@
 """A session's own lines in a file that sessions share, such as the history of typed input."""
 
-from collections import defaultdict
+import hashlib
+import sqlite3
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 
+from hindlog.base.text import valid_utf8
 from hindlog.importers.parsing import jsonl
 from hindlog.importers.parsing.values import as_dict, as_text
 from hindlog.store.raw.versions import Archived
 
+_KIB_IN_MEMORY = 50_000
+
 
 def lines_of(files: Sequence[Archived], id_field: str, session_ids: Iterable[str]) -> list[bytes]:
     """Each line once, from all these versions: an agent drops the lines of what it deletes."""
-    found = _by_session(tuple(files), id_field)
-    return [line for session_id in sorted(session_ids) for line in found.get(session_id, ())]
+    found = _LinesBySession(tuple(files), id_field)
+    return [line for session_id in sorted(session_ids) for line in found.of(session_id)]
 
 
 def raw_lines(file: Archived) -> Iterator[bytes]:
@@ -28,10 +33,22 @@ def record_in(line: bytes) -> jsonl.Json:
 
 
 @lru_cache(maxsize=3)  # every session of a restore asks about the same few files
-def _by_session(files: tuple[Archived, ...], id_field: str) -> dict[str, dict[bytes, None]]:
-    found: dict[str, dict[bytes, None]] = defaultdict(dict)
-    for file in files:
-        for line in raw_lines(file):
-            if session_id := as_text(record_in(line).get(id_field)):
-                found[session_id][line.removesuffix(b"\n") + b"\n"] = None
-    return found
+class _LinesBySession:
+    """In a nameless database, which moves to the disk if the history is huge."""
+
+    def __init__(self, files: tuple[Archived, ...], id_field: str) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._db.close)
+        self._db.execute(f"PRAGMA cache_size = -{_KIB_IN_MEMORY}")
+        self._db.execute("CREATE TABLE lines (session, digest, line, UNIQUE (session, digest))")
+        lines = (line.removesuffix(b"\n") + b"\n" for file in files for line in raw_lines(file))
+        rows = (
+            (valid_utf8(session_id), hashlib.sha256(line).digest(), line)
+            for line in lines
+            if (session_id := as_text(record_in(line).get(id_field)))
+        )
+        self._db.executemany("INSERT OR IGNORE INTO lines VALUES (?, ?, ?)", rows)
+
+    def of(self, session_id: str) -> list[bytes]:
+        query = "SELECT line FROM lines WHERE session = ? ORDER BY rowid"
+        return [line for (line,) in self._db.execute(query, (valid_utf8(session_id),))]

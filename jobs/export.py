@@ -16,7 +16,7 @@ from hindlog.answers.redacted import new_redactor
 from hindlog.answers.redacted_batches import BatchRedactor
 from hindlog.answers.redaction import Redactor
 from hindlog.answers.render.session_layout import Detail
-from hindlog.answers.render.session_markdown import to_markdown
+from hindlog.answers.render.session_markdown import markdown_pieces
 from hindlog.answers.sessions import EMPTY_ARCHIVE, chosen_roots
 from hindlog.base import disk
 from hindlog.base.errors import HindlogError, UsageError
@@ -108,9 +108,9 @@ def _write_pages(
         conversation = reader.read(session_id)
         # What a fork inherited belongs to a session that may not have been chosen.
         conversation.turns = [turn for turn in conversation.turns if not turn.inherited]
-        page = to_markdown(conversation, Detail(tools=True, asides=True))
+        page = markdown_pieces(conversation, Detail(tools=True, asides=True))
         with disk.create(folder / file_name) as file:
-            file.write(page.encode(errors="replace"))
+            file.writelines(piece.encode(errors="replace") for piece in page)
         progress("Writing", done + 1, len(session_ids))
 
 

@@ -95,7 +95,14 @@ def _written(blocks: Iterable[Block], level: int) -> Iterator[str]:
 
 def joined(blocks_md: Iterable[str]) -> str:
     """A whole document of those blocks that are not empty."""
-    return "\n\n".join(filter(None, blocks_md)) + "\n"
+    return "".join(in_pieces(blocks_md))
+
+
+def in_pieces(blocks_md: Iterable[str]) -> Iterator[str]:
+    """What `joined` gives, for a document that is too long to hold."""
+    for number, block in enumerate(filter(None, blocks_md)):
+        yield f"\n\n{block}" if number else block
+    yield "\n"
 
 
 def heading(words: Inline, level: int) -> str:

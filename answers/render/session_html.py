@@ -1,5 +1,7 @@
 """A session as one self-contained page, from `templates/session.html`."""
 
+from collections.abc import Iterator
+
 from hindlog.answers.conversation import steps
 from hindlog.answers.conversation.model import (
     Conversation,
@@ -15,15 +17,18 @@ from hindlog.answers.sessions import title_of
 from hindlog.base.text import zoned_time
 
 
-def to_html(conversation: Conversation, detail: Detail | None = None) -> str:
-    """Redact when reading the conversation, not afterwards."""
+def html_pieces(conversation: Conversation, detail: Detail | None = None) -> Iterator[str]:
+    """In pieces, as a page may be huge. Redact when reading the conversation, not afterwards."""
     session = conversation.session
-    return html.render(
-        "session.html",
-        **turn_values(conversation, detail or Detail()),
-        title=title_of(session) or session["session_id"],
-        facts=Fields(session_layout.session_facts(session, zoned_time(session["started_at"]))),
-        opening_of=opening_of,
+    return (
+        html.environment()
+        .get_template("session.html")
+        .generate(
+            **turn_values(conversation, detail or Detail()),
+            title=title_of(session) or session["session_id"],
+            facts=Fields(session_layout.session_facts(session, zoned_time(session["started_at"]))),
+            opening_of=opening_of,
+        )
     )
 
 

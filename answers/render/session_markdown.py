@@ -19,20 +19,22 @@ from hindlog.answers.sessions import title_of
 from hindlog.base.text import zoned_time
 
 
-def to_markdown(conversation: Conversation, detail: Detail | None = None) -> str:
-    """Redact when reading the conversation, not afterwards."""
+def markdown_pieces(conversation: Conversation, detail: Detail | None = None) -> Iterator[str]:
+    """In pieces, as a page may be huge. Redact when reading the conversation, not afterwards."""
+    return md.in_pieces(_blocks(conversation, detail or Detail()))
+
+
+def _blocks(conversation: Conversation, detail: Detail) -> Iterator[str]:
     session = conversation.session
-    blocks = [
-        md.heading(title_of(session) or session["session_id"], 1),
-        md.fields(Fields(session_layout.session_facts(session, zoned_time(session["started_at"])))),
-        *map(md.text, conversation.notes),
-    ]
+    yield md.heading(title_of(session) or session["session_id"], 1)
+    facts = session_layout.session_facts(session, zoned_time(session["started_at"]))
+    yield md.fields(Fields(facts))
+    yield from map(md.text, conversation.notes)
     for turn in conversation.turns:
         heading = " · ".join(filter(None, (session_layout.turn_heading(turn), zoned_time(turn.ts))))
-        blocks.append(md.heading(heading, 2))
-        blocks += _events(turn.events, detail or Detail(), session["cwd"])
-        blocks += map(link_line, turn.links)
-    return md.joined(blocks)
+        yield md.heading(heading, 2)
+        yield from _events(turn.events, detail, session["cwd"])
+        yield from map(link_line, turn.links)
 
 
 def link_line(link: Link) -> str:

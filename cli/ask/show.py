@@ -84,13 +84,13 @@ def command(
     elif as_json:
         print_json(found)
     elif output_format is Format.html:
-        from hindlog.answers.render.session_html import to_html
+        from hindlog.answers.render.session_html import html_pieces
 
-        sys.stdout.write(to_html(found, detail))
+        sys.stdout.writelines(html_pieces(found, detail))
     elif output_format is Format.markdown:
-        from hindlog.answers.render.session_markdown import to_markdown
+        from hindlog.answers.render.session_markdown import markdown_pieces
 
-        sys.stdout.write(to_markdown(found, detail))
+        sys.stdout.writelines(markdown_pieces(found, detail))
     elif step is not None:
         print_paged(session_lines.opened_step_lines(found), pager=not no_pager)
     else:

@@ -2,9 +2,9 @@
 
 import csv
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from hindlog.answers.sql import Answer
@@ -24,6 +24,7 @@ from hindlog.cli.terminal.output import warn
 _TERMINAL_ROWS = 1000
 _TIME_CHARS = len("2026-01-01 00:00:00")
 _RECORD_LINES = 3
+_BLOCK_CHARS = 2_000_000
 
 
 class Format(StrEnum):
@@ -57,15 +58,35 @@ def _records(cells: list[list[str]], width: int) -> None:
 
 def _table(answer: Answer) -> None:
     width = terminal_width()
-    rows = list(islice(answer.rows, _TERMINAL_ROWS if width else None))
+    rows = list(islice(answer.rows, _TERMINAL_ROWS))
     right = {n for row in rows[:100] for n, value in enumerate(row) if is_number(value)}
-    cells = [answer.columns, *([readable_text(value) for value in row] for row in rows)]
-    if width and rows and _least_width(cells, right) > width:
+    if not width:
+        for block in _in_blocks(chain([answer.columns], map(_cells, chain(rows, answer.rows)))):
+            print_columns(block, right)
+        return
+    cells = [answer.columns, *map(_cells, rows)]
+    if rows and _least_width(cells, right) > width:
         _records(cells, width)
     else:
         print_columns(cells, right)
     if next(answer.rows, None):
         warn(f"Only the first {_TERMINAL_ROWS:,} rows are shown. Pipe the output for all.")
+
+
+def _cells(row: tuple[Any, ...]) -> list[str]:
+    return [readable_text(value) for value in row]
+
+
+def _in_blocks(rows: Iterable[list[str]]) -> Iterator[list[list[str]]]:
+    """To align rows is to hold them, so a very long result is aligned a block at a time."""
+    block, chars = [], 0
+    for row in rows:
+        block.append(row)
+        chars += sum(map(len, row)) + len(row)
+        if chars >= _BLOCK_CHARS:
+            yield block
+            block, chars = [], 0
+    yield block
 
 
 def _write_csv(answer: Answer, cell: Callable[[Any], str]) -> None:
@@ -97,8 +118,7 @@ def _jsonl(answer: Answer) -> None:
 def _markdown(answer: Answer) -> None:
     from hindlog.answers.render import markdown
 
-    rows = ([readable_text(value) for value in row] for row in answer.rows)
-    for line in markdown.data_table_lines(answer.columns, rows):
+    for line in markdown.data_table_lines(answer.columns, map(_cells, answer.rows)):
         print(line)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from hindlog.base.progress import Progress, silent
 from hindlog.base.text import visible
-from hindlog.base.values import to_json
+from hindlog.base.values import json_pieces
 
 
 def say(text: str = "") -> None:
@@ -23,7 +23,8 @@ def warn(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(to_json(value, indent=True))
+    sys.stdout.writelines(json_pieces(value))
+    print()
 
 
 @contextmanager

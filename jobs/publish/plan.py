@@ -26,7 +26,7 @@ from hindlog.jobs.publish.preparing import (
     Preparer,
     SessionReport,
 )
-from hindlog.linking.git.objects import object_format, refs_of
+from hindlog.linking.git.objects import PendingCommits, object_format, refs_of
 from hindlog.linking.git.read import Git
 from hindlog.linking.git.remote import Transport
 from hindlog.store.archive import Archive
@@ -60,8 +60,8 @@ class PublishPlan:
     """The clone's, as they were."""
     tips: dict[str, str] = field(default_factory=dict)
     """By session, the commit that its ref is to have."""
-    scripts: dict[str, bytes] = field(default_factory=dict)
-    """By session, for the commits that the clone lacks."""
+    commits: PendingCommits = field(default_factory=PendingCommits)
+    """Those that the clone lacks."""
     paragraphs: dict[str, list[bytes]] = field(default_factory=lambda: defaultdict(list))
     """By commit, what its note is to say."""
 
@@ -96,7 +96,9 @@ def plan_publish(
         linked = [s for s in linked_sessions(tables, repo) if s not in barred and is_session_id(s)]
         chosen = _chosen(tables, repo, linked, sessions, filters)
         if chosen:
-            preparer = Preparer(tables, catalog, plan.memo, repo, _spellings(allowed), story=story)
+            preparer = Preparer(
+                tables, catalog, plan.memo, plan.commits, repo, _spellings(allowed), story=story
+            )
             preparer.learn(linked, progress)
             for each in preparer.prepare(chosen, set(refs.values()), object_format(git), progress):
                 _add(plan, archive.host, each)
@@ -160,7 +162,5 @@ def _add(plan: PublishPlan, host: str, prepared: Prepared) -> None:
     else:
         report.status = CHANGED
     plan.tips[report.session_id] = prepared.tip
-    if prepared.script:
-        plan.scripts[report.session_id] = prepared.script
     for paragraph in prepared.paragraphs:
         plan.paragraphs[paragraph.sha].append(paragraph.text.encode())

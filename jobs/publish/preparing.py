@@ -12,6 +12,7 @@ from hindlog.jobs.publish.linked import Boundaries, FamilyReader, FamilyRows
 from hindlog.jobs.publish.memo import Memo, digest, link_stamps, row_stamps
 from hindlog.jobs.publish.stories import Stories
 from hindlog.jobs.publish.turns import Withheld, cut_down
+from hindlog.linking.git.objects import PendingCommits
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.tables.query import Tables
 
@@ -41,8 +42,6 @@ class Prepared(NamedTuple):
     tip: str | None
     """The commit that holds it; None if no turn may go out."""
     paragraphs: list[document.Paragraph]
-    script: bytes | None = None
-    """Makes that commit, unless the clone has it."""
 
 
 class Preparer:
@@ -53,12 +52,14 @@ class Preparer:
         tables: Tables,
         catalog: Catalog,
         memo: Memo,
+        commits: PendingCommits,
         repo: str,
         allowed: Collection[str],
         *,
         story: bool,
     ) -> None:
-        self._story = story
+        """`commits` gets those that the clone lacks."""
+        self._story, self._commits = story, commits
         self._tables, self._memo, self._repo = tables, memo, repo
         self._reader = FamilyReader(tables, catalog, repo)
         self._boundaries = Boundaries(tables, repo, allowed)
@@ -139,6 +140,7 @@ class Preparer:
         report.pull_requests = sorted({link["number"] for link in family.links} - {None})
         commit = document.as_commit(family, self._repo)
         report.size_bytes, tip = commit.size_bytes, commit.oid(algorithm)
-        script = None if tip in present else commit.script()
+        if tip not in present:
+            self._commits.add(commit, tip)
         told = stories.for_notes(whole, family)
-        return Prepared(report, tip, list(document.paragraphs(family, told)), script)
+        return Prepared(report, tip, list(document.paragraphs(family, told)))

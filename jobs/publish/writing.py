@@ -11,8 +11,7 @@ from hindlog.ingest.admission.rules import barred_names
 from hindlog.jobs.publish.destination import Destination
 from hindlog.jobs.publish.notes import Notes, merged, read_notes, session_of, write_notes
 from hindlog.jobs.publish.plan import PublishPlan
-from hindlog.linking.git.objects import update_refs, write_commits
-from hindlog.linking.git.read import GitError
+from hindlog.linking.git.objects import update_refs
 from hindlog.linking.git.remote import RemoteError
 from hindlog.store.archive import Archive
 from hindlog.store.indexes import with_catalog
@@ -37,10 +36,7 @@ def publish(archive: Archive, plan: PublishPlan) -> None:
         if gone := with_catalog(archive, barred_names).intersection(plan.tips):
             raise HindlogError(f"{min(gone)} has just been forgotten. Run the command again.")
         plan.memo.save()
-        if plan.scripts:
-            written = write_commits(plan.transport, plan.scripts.values())
-            if written != [plan.tips[session_id] for session_id in plan.scripts]:
-                raise GitError("git stored other commits than were planned; no ref was changed.")
+        plan.commits.write(plan.transport)
         # `forget` tells the user where a session was published. A place is recorded before the
         # refs change and removed after they are gone, so that an interruption hides none.
         record_place(archive, report.clone, plan.tips, ())

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import BinaryIO
@@ -117,6 +119,27 @@ def write_commits(transport: Transport, scripts: Iterable[bytes]) -> list[str]:
     return _write(transport, b"".join(scripts), "fast-import", "--quiet").split()
 
 
+class PendingCommits:
+    """Commits to store later. They wait in a nameless file, as together they may be huge."""
+
+    def __init__(self) -> None:
+        self._scripts = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._scripts.close)
+        self._oids: list[str] = []
+
+    def add(self, commit: RootCommit, oid: str) -> None:
+        self._scripts.write(commit.script())
+        self._oids.append(oid)
+
+    def write(self, transport: Transport) -> None:
+        """As `write_commits`."""
+        if not self._oids:
+            return
+        self._scripts.seek(0)
+        if _write(transport, self._scripts, "fast-import", "--quiet").split() != self._oids:
+            raise GitError("git stored other commits than were planned; no ref was changed.")
+
+
 def update_refs(transport: Transport, changes: Mapping[str, tuple[str, str]]) -> None:
     """Move each ref from one hash to another, all or none. Empty is no ref."""
     lines = [
@@ -127,7 +150,7 @@ def update_refs(transport: Transport, changes: Mapping[str, tuple[str, str]]) ->
         _write(transport, "".join(lines).encode(), "update-ref", "--no-deref", "--stdin")
 
 
-def _write(transport: Transport, stdin: bytes, *args: str) -> str:
+def _write(transport: Transport, stdin: bytes | BinaryIO, *args: str) -> str:
     done = transport.run(*args, stdin=stdin)
     try:
         check(done, "Cannot write to the repository")

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from hindlog.base.errors import HindlogError
 
@@ -112,7 +113,7 @@ def run_as_user(
     *,
     settings: Iterable[str] = (),
     env: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
+    stdin: bytes | BinaryIO = b"",
     unattended_seconds: int | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run a command to its end. The caller looks at its exit code.
@@ -127,7 +128,8 @@ def run_as_user(
     with _starting_in(folder):
         return subprocess.run(
             _command(args, settings),
-            input=stdin,
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
             capture_output=True,
             cwd=folder,
             env=environment,

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from hindlog.base.errors import UsageError
 from hindlog.base.paths import typed_path
@@ -68,7 +69,7 @@ class Transport:
         self._location = location
 
     def run(
-        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+        self, *args: str, stdin: bytes | BinaryIO = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         # A name may hold a "=", which `-c` could not tell from the value's.
         hooks_off = [f"--config-env=hook.{name}.enabled={_FALSE}" for name in self._hooks]
@@ -81,7 +82,7 @@ class Transport:
         return sorted({key.removeprefix("hook.").removesuffix(".event") for key in keys})
 
     def _run(
-        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+        self, *args: str, stdin: bytes | BinaryIO = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         top, git_dir, _ = self._location
         # Where git finds the repository itself, it also refuses one that another user owns.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from hindlog.answers.conversation.show import show
-from hindlog.answers.render.session_markdown import to_markdown
+from hindlog.answers.render.session_markdown import markdown_pieces
 from hindlog.answers.sessions import Session, read_sessions
 from hindlog.answers.story.model import Point
 from hindlog.answers.story.scope import Scope
@@ -90,7 +90,7 @@ class Reasons:
         found = show(self._archive, session, turns=str(turn))
         name = re.sub(r"[^\w-]", "_", found.session["session_id"])
         path = self._archive.cache / "turns" / name / f"turn-{turn}.md"
-        disk.write_file(path, [to_markdown(found).encode(errors="replace")])
+        disk.write_file(path, (each.encode(errors="replace") for each in markdown_pieces(found)))
         return path
 
 

@@ -54,17 +54,24 @@ def listing(name: str, items: Iterable[Any], *, more: bool, **rest: Any) -> str:
 
 def page(text: str, offset: int = 0) -> str:
     """The part of a long text from an offset on, ending with how to get the next part."""
-    if offset and not 0 < offset < len(text):
-        raise UsageError(f"`offset` is from 0 to {len(text) - 1} here.")
-    end = offset + _CONTENT_CHARS
-    if end >= len(text):
-        return encodable(text[offset:])
-    if (line_end := text.rfind("\n", end - 2000, end)) >= 0:
-        end = line_end + 1
-    left = (
-        f"\n[{len(text) - end:,} more characters. Call again with offset={end}, or ask for less.]"
-    )
-    return encodable(text[offset:end]) + left
+    return page_of_pieces([text], offset)
+
+
+def page_of_pieces(pieces: Iterable[str], offset: int) -> str:
+    """As `page`, for a text that is too long to hold."""
+    part, length = "", 0
+    for piece in pieces:
+        part += piece[max(offset - length, 0) :][: _CONTENT_CHARS - len(part)]
+        length += len(piece)
+    if offset and not 0 < offset < length:
+        raise UsageError(f"`offset` is from 0 to {length - 1} here.")
+    if offset + len(part) == length:
+        return encodable(part)
+    if (line_end := part.rfind("\n", -2000)) >= 0:
+        part = part[: line_end + 1]
+    end = offset + len(part)
+    left = f"\n[{length - end:,} more characters. Call again with offset={end}, or ask for less.]"
+    return encodable(part) + left
 
 
 def shortened(text: str, chars: int) -> str:

@@ -13,7 +13,7 @@ from hindlog.answers.render import handoff as handoff_page
 from hindlog.answers.render import markdown
 from hindlog.answers.render import review as review_page
 from hindlog.answers.render.session_layout import Detail
-from hindlog.answers.render.session_markdown import to_markdown
+from hindlog.answers.render.session_markdown import markdown_pieces
 from hindlog.answers.review.assemble import review
 from hindlog.answers.review.subject import find_subject
 from hindlog.answers.search.find import search
@@ -26,7 +26,7 @@ from hindlog.answers.why.blame import Line, blame
 from hindlog.answers.why.explain import why
 from hindlog.base.errors import UsageError
 from hindlog.servers.mcp import queries
-from hindlog.servers.mcp.replies import as_json, listing, page, shortened
+from hindlog.servers.mcp.replies import as_json, listing, page, page_of_pieces, shortened
 from hindlog.servers.readiness import FreshCopy
 from hindlog.store.archive import Archive
 from hindlog.store.tables.query import Tables
@@ -161,7 +161,9 @@ class Tools:
         """
         turns, steps = (None if each is None else str(each) for each in (turn, step))
         found = show(self._copy.archive(), session, turns=turns, steps=steps)
-        return page(to_markdown(found, Detail(full or steps is not None, full)), offset)
+        return page_of_pieces(
+            markdown_pieces(found, Detail(full or steps is not None, full)), offset
+        )
 
     def why(self, target: int | str, repo: str | None = None, offset: int = 0) -> str:
         """The story of a PR or issue ("#12" or its URL), a commit, A..B or FILE[:LINES], in quotations.

@@ -10,8 +10,8 @@ from rich.cells import cell_len
 
 from hindlog.answers.conversation.model import Message, Step, Subagent, flatten
 from hindlog.answers.conversation.show import show
-from hindlog.answers.render.session_html import to_html
-from hindlog.answers.render.session_markdown import to_markdown
+from hindlog.answers.render.session_html import html_pieces
+from hindlog.answers.render.session_markdown import markdown_pieces
 from hindlog.store.archive import Archive
 
 
@@ -89,7 +89,8 @@ def check_everything_is_shown_once(hindlog):
         assert sorted(step.number for step in steps) == list(range(1, len(steps) + 1))
         texts += [event.text for event in events if isinstance(event, Message)]
         calls += [step.call_id for step in steps]
-        assert to_html(found).count("<section") == to_markdown(found).count("\n## Turn")
+        html, markdown = "".join(html_pieces(found)), "".join(markdown_pieces(found))
+        assert html.count("<section") == markdown.count("\n## Turn")
     assert sorted(texts) == sorted(hindlog.column("SELECT text FROM messages"))
     assert sorted(calls) == sorted(hindlog.column("SELECT call_id FROM tool_calls"))
 
