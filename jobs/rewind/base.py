@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from hindlog.base import paths
 from hindlog.jobs.rewind.calls import Activity, Call
-from hindlog.jobs.rewind.events import Timeline
 from hindlog.jobs.rewind.history import History
 from hindlog.jobs.rewind.replay import contents_seen
+from hindlog.jobs.rewind.timeline import Timeline
 from hindlog.linking.git.trees import Commit, blobs_at
 from hindlog.linking.sessions.command_patterns import GIT
 from hindlog.linking.sessions.signals import last_git_directory, makes_commit, printed_commits
 
 _MOVES_HEAD = re.compile(
-    rf"{GIT}\s+(?:pull|merge|rebase|reset|cherry-pick|revert|am"
+    rf"{GIT}\s+(?:pull|merge|rebase|cherry-pick|revert|am|reset(?! +HEAD(?![~^@]))"
     r"|(?:checkout|switch)(?! +-[bc] \S+ *(?:$|&)))(?![\w-])|gh pr (?:checkout|merge)"
 )
 _SHOWS_HEAD = re.compile(
@@ -43,6 +43,8 @@ class _Mark(NamedTuple):
 
     ms: int
     sha: str | None
+    is_lost_commit: bool = False
+    """It is a new one that the clone lacks. The mark before it is then the nearest that it has."""
 
 
 def named_commits(activity: Activity) -> set[str]:
@@ -63,15 +65,14 @@ def own_commits(activity: Activity, history: History) -> list[Commit]:
 
 def choose_base(activity: Activity, timeline: Timeline, history: History) -> Base | None:
     marks = sorted(_marks(activity, timeline, history), key=lambda mark: mark.ms)
-    past = [mark.sha for mark in marks if mark.ms <= timeline.end_ms]
-    coming = [mark.sha for mark in marks if mark.ms > timeline.end_ms]
-    named = set(filter(None, past[-1:] + coming[:1]))
-    hinted = set(filter(None, past))
+    named = _around(marks, timeline.end_ms)
+    nearest = _around([mark for mark in marks if not mark.is_lost_commit], timeline.end_ms)
+    hinted = {mark.sha for mark in marks if mark.sha and mark.ms <= timeline.end_ms}
     earlier = [c for c in history.commits.values() if c.authored_ms <= timeline.end_ms]
     earlier.sort(key=lambda commit: -commit.authored_ms)
     on_default = history.ancestors(history.clone.default_tips(), first_parent=True)
     defaults = [commit.sha for commit in earlier if commit.sha in on_default]
-    candidates = {*named, *hinted, *(c.sha for c in earlier[:_MOST_CANDIDATES]), *defaults[:10]}
+    candidates = {*nearest, *hinted, *(c.sha for c in earlier[:_MOST_CANDIDATES]), *defaults[:10]}
     if not candidates:
         return None
     branches = [call.git_branch for call in activity.calls if timeline.is_past(call)]
@@ -89,12 +90,20 @@ def choose_base(activity: Activity, timeline: Timeline, history: History) -> Bas
         existed = commit.committed_ms <= timeline.end_ms
         # A commit that another branch got during the session is seldom what it worked from.
         is_foreign = commit.authored_ms > activity.began_ms and commit not in history.linked
-        where = (sha in on_branch, sha in hinted, not is_foreign, sha in on_default)
-        is_believed = sha in named and 2 * files >= most
+        is_fallback = sha in on_default and sha not in on_branch
+        where = (sha in on_branch, sha in hinted, not is_foreign, is_fallback)
+        is_believed = sha in nearest and 2 * files >= most
         return is_believed, files, existed, lateness, where, commit.committed_ms, sha
 
     best = max(candidates, key=rank)
     return Base(best, best in named)
+
+
+def _around(marks: list[_Mark], ms: int) -> set[str]:
+    """The commits of the last mark up to a moment, and of the first after it."""
+    past = [mark.sha for mark in marks if mark.ms <= ms]
+    coming = [mark.sha for mark in marks if mark.ms > ms]
+    return set(filter(None, past[-1:] + coming[:1]))
 
 
 def _agreement(
@@ -130,11 +139,23 @@ def _marks(activity: Activity, timeline: Timeline, history: History) -> Iterator
         directory, _ = last_git_directory(call.command, paths.portable(call.cwd or timeline.top))
         if timeline.relative(directory or "") is None:
             continue
-        is_known = any(call.began_ms - 1000 <= c.committed_ms <= call.ended_ms for c in own)
-        if _MOVES_HEAD.search(call.command) or (makes_commit(call.command) and not is_known):
-            yield _Mark(call.ended_ms, None)
+        # Git keeps whole seconds.
+        made = [
+            commit
+            for commit in history.commits.values()
+            if call.began_ms - 1000 <= commit.committed_ms <= call.ended_ms
+        ]
+        if _MOVES_HEAD.search(call.command):
+            # A merge or a rebase ends on the commit that it made last.
+            parents = {sha for commit in made for sha in commit.parents}
+            tips = [commit.sha for commit in made if commit.sha not in parents]
+            is_local = len(tips) == 1 and "gh pr" not in call.command
+            yield _Mark(call.ended_ms, tips[0] if is_local else None)
+        elif makes_commit(call.command) and not any(commit in own for commit in made):
+            yield _Mark(call.ended_ms, None, is_lost_commit=True)
         if shown := _head_shown(call):
-            yield mark(call.ended_ms, shown)
+            is_lost = makes_commit(call.command) and not history.find(shown)
+            yield mark(call.ended_ms, shown)._replace(is_lost_commit=is_lost)
 
 
 def _head_shown(call: Call) -> str | None:

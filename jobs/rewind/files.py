@@ -1,27 +1,29 @@
 """The files of a working tree after a turn: a commit, and what differs from it."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from hindlog.base.paths import composed
-from hindlog.importers.edits.operations import with_lf
+from hindlog.importers.edits.git_diffs import FileDiff
+from hindlog.importers.edits.operations import Write
+from hindlog.importers.edits.sightings import Whole
 from hindlog.jobs.rewind.base import Base, choose_base, own_commits
 from hindlog.jobs.rewind.calls import Activity
-from hindlog.jobs.rewind.events import Committed, Doubt, Event, Timeline
-from hindlog.jobs.rewind.history import History
+from hindlog.jobs.rewind.events import Committed, Copied, Doubt, Event, Happening
+from hindlog.jobs.rewind.history import History, has_hash
+from hindlog.jobs.rewind.redactions import unredacted
 from hindlog.jobs.rewind.replay import State, is_changed_unseen, replay, state_of
 from hindlog.jobs.rewind.suspects import Effect
+from hindlog.jobs.rewind.timeline import Timeline
 from hindlog.linking.git.trees import EXECUTABLE, LINK, SUBMODULE, Entry
 from hindlog.linking.sessions.signals import makes_commit
 
 _MOST_VERSIONS_TRIED = 20
-_REDACTION = re.compile(r"\[REDACTED[^\]\n]{0,60}\]|\bREDACTED\b")
-_REDACTED = Doubt("the transcript has a redaction mark in it")
 _SHARED = Doubt(
-    "a person or a hook also changed files during the session, and it was not seen after its last edit"
+    "a person or a hook also changed files during the session, and no later sight confirms it"
 )
 
 
@@ -42,8 +44,10 @@ def past_files(activity: Activity, timeline: Timeline, history: History | None) 
             tree = history.tree(base.sha)
         _spell_as_git(timeline, tree)
         _follow_links(timeline, tree, history)
-        timeline.move_folders(tree)
+    timeline.transfer_folders(tree)
+    if history:
         _add_commits(set(timeline.known_paths) - recorded, activity, timeline, history)
+        timeline.look_up(partial(_looked_up, timeline=timeline, tree=tree, history=history))
     changed = timeline.edited | set(_named_by_commands(timeline, tree))
     paths = sorted(changed.union(timeline.known_paths))
     starts = {
@@ -52,6 +56,7 @@ def past_files(activity: Activity, timeline: Timeline, history: History | None) 
     oids = {path: entry.oid for path, entry in starts.items() if entry and entry.mode != SUBMODULE}
     texts = history.texts(oids.values()) if history else {}
     is_shared = any(is_changed_unseen(timeline.events_of(path)) for path in paths)
+    base_ms = history.commits[base.sha].committed_ms if history and base else 0
     states = {}
     for path in paths:
         events, in_base = timeline.events_of(path), texts.get(oids.get(path, ""))
@@ -65,14 +70,21 @@ def past_files(activity: Activity, timeline: Timeline, history: History | None) 
             )
             is_worth_listing = state.text is not None or was_in_git or state.is_lost
         else:
-            # It was only read. If the commit has it otherwise, it was changed before the session.
-            is_seen = any(e.is_past and not isinstance(e.what, Doubt) for e in events)
-            is_worth_listing = is_seen and not state.doubt and state.content() != in_base
+            # If the commit has it otherwise, it was changed before the session, or beside it.
+            is_worth_listing = state.content() != in_base and _is_believed(state, events, base_ms)
         if is_worth_listing:
             states[path] = state
     modes = {path: entry.mode == EXECUTABLE for path, entry in (tree | starts).items() if entry}
     modes |= timeline.is_executable
     return PastFiles(base, tree, states, {path for path in modes if modes[path]})
+
+
+def _is_believed(state: State, events: list[Event], base_ms: int) -> bool:
+    """For a file that was only read. In doubt the commit wins, unless a whole sight is newer."""
+    sights = [event for event in events if event.is_past and not isinstance(event.what, Doubt)]
+    if not state.doubt:
+        return bool(sights)
+    return any(isinstance(e.what, Whole) and e.what.is_exact and e.ms > base_ms for e in sights)
 
 
 def _state(
@@ -84,29 +96,26 @@ def _state(
         found = history.texts(oids[:_MOST_VERSIONS_TRIED]) if history else {}
         return filter(None, found.values())
 
-    state = replay(events, in_base, other_versions)
+    state = replay(events, timeline.began_ms, in_base, other_versions)
     has_moved = state.doubt and state.doubt.effect is Effect.MOVES_HEAD
     if history and has_moved and history.oid_of(state.content()) in oids:
         return state_of(in_base, state.doubt)  # it had been committed, so it followed HEAD
-    return _unredacted(state, in_base or "")
+    return unredacted(state, in_base or "")
 
 
-def _unredacted(state: State, in_base: str) -> State:
-    """Some tools redact the transcripts that they keep. The commit may still have such a line.
-
-    `key = "REDACTED"` becomes the commit's `key = "abc"`, if no other missing line fits.
-    """
-    if not state.text or not _REDACTION.search(state.text):
-        return state
-    lines, committed = state.text.split("\n"), with_lf(in_base).split("\n")
-    missing = set(committed).difference(lines)
-    for number, line in enumerate(lines):
-        pieces = _REDACTION.split(line)
-        if len(pieces) > 1 and line not in committed:
-            fits = [x for x in missing if x.startswith(pieces[0]) and x.endswith(pieces[-1])]
-            lines[number] = fits[0] if len(fits) == 1 else line
-            state = state._replace(doubt=state.doubt or _REDACTED)
-    return state._replace(text="\n".join(lines))
+def _looked_up(
+    path: str, what: Happening, *, timeline: Timeline, tree: dict[str, Entry], history: History
+) -> Happening:
+    """A copy or a diff gives a whole text, if git has the one that it starts from."""
+    if isinstance(what, Copied) and (entry := tree.get(timeline.relative(what.source) or "")):
+        text = history.texts([entry.oid])[entry.oid]
+        return what if text is None else Write(text)
+    if isinstance(what, FileDiff):
+        text = history.version_with_hash(path, what.after, tree)
+        if text is None:
+            text = what.apply(history.version_with_hash(path, what.before, tree) or "")
+        return Whole(text) if has_hash(text, what.after) else what
+    return what
 
 
 def folders_of(files: Iterable[str]) -> set[str]:

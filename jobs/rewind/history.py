@@ -1,7 +1,7 @@
 """The part of a repository's history that bears on a session."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from hindlog.linking.git.objects import read_blobs
@@ -65,6 +65,13 @@ class History:
         changes = (c.changed.get(path) for c in self.commits.values() if c.authored_ms <= until_ms)
         return list(dict.fromkeys(filter(None, changes)))
 
+    def version_with_hash(self, path: str, start: str, tree: Mapping[str, Entry]) -> str | None:
+        """The text of a path in the tree or in any of the commits, by how its hash starts."""
+        oids = [commit.changed.get(path) for commit in self.commits.values()]
+        oids += [tree[path].oid] if path in tree else []
+        oid = next((oid for oid in oids if oid and oid.startswith(start)), None)
+        return self.texts([oid])[oid] if oid else None
+
     def texts(self, oids: Iterable[str]) -> dict[str, str | None]:
         """Each blob, with any bytes kept; None for one that the clone lacks."""
         oids = list(oids)
@@ -82,6 +89,10 @@ class History:
 
 def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+def has_hash(text: str, start: str) -> bool:
+    return any(blob_id(as_bytes(text), name).startswith(start) for name in ("sha1", "sha256"))
 
 
 def blob_id(content: bytes, algorithm: str = "sha1") -> str:

@@ -17,12 +17,13 @@ from hindlog.importers.registry import importer_for
 from hindlog.jobs.past_turn import PastTurn, find_turn
 from hindlog.jobs.rewind.base import named_commits
 from hindlog.jobs.rewind.calls import Activity, Call, read_activity
-from hindlog.jobs.rewind.events import Doubt, Timeline
+from hindlog.jobs.rewind.events import Doubt
 from hindlog.jobs.rewind.files import PastFiles, folders_of, past_files
 from hindlog.jobs.rewind.folder import is_safe, require_outside, require_unused, write_folder
 from hindlog.jobs.rewind.history import History, as_bytes
 from hindlog.jobs.rewind.replay import State
 from hindlog.jobs.rewind.suspects import Effect
+from hindlog.jobs.rewind.timeline import Timeline
 from hindlog.linking.git.read import Git, Location, locate, location_at
 from hindlog.linking.history.clones import Clone
 from hindlog.store.archive import Archive

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from hindlog.importers.edits.changes import split_lines
+from hindlog.importers.edits.git_diffs import FileDiff
 from hindlog.importers.edits.operations import Operation, Patch, Replace, Write, with_lf
+from hindlog.importers.edits.sed import Sed
 from hindlog.importers.edits.sightings import Excerpt, Whole
-from hindlog.jobs.rewind.events import Committed, Doubt, Event, Hashed
-from hindlog.jobs.rewind.history import as_bytes, blob_id
+from hindlog.jobs.rewind.events import Committed, Copied, Doubt, Event
+from hindlog.jobs.rewind.history import as_bytes, has_hash
 from hindlog.jobs.rewind.suspects import Effect
 
 _ASSUMED = Doubt("it was never seen whole, so its edits were made on a commit's version")
@@ -32,7 +34,7 @@ class State(NamedTuple):
     misfits: int = 0
     """How often it has disagreed with the transcript since it was last seen whole."""
     is_seen: bool = False
-    """It was seen whole after its last edit."""
+    """It was seen whole after its last edit, in the turn itself or later."""
 
     def content(self) -> str | None:
         return self.text.replace("\n", "\r\n") if self.text and self.has_crlf else self.text
@@ -51,7 +53,7 @@ def contents_seen(events: Sequence[Event]) -> list[str | None]:
     """
     state, seen = State(None, is_lost=True), list[str | None]()
     for event in events:
-        if (seen and not event.is_past) or (not seen and isinstance(event.what, Operation)):
+        if (seen and not event.is_past) or (not seen and isinstance(event.what, Operation | Sed)):
             break
         state = _advance(state, event, None)
         if (
@@ -75,7 +77,10 @@ def is_changed_unseen(events: Sequence[Event]) -> bool:
 
 
 def replay(
-    events: Sequence[Event], in_base: str | None, other_versions: Callable[[], Iterable[str]]
+    events: Sequence[Event],
+    turn_began_ms: int,
+    in_base: str | None,
+    other_versions: Callable[[], Iterable[str]],
 ) -> State:
     """`in_base` is the commit's version. If the edits do not fit that, the others are tried."""
 
@@ -84,12 +89,37 @@ def replay(
         for event in events:
             if event.is_past:
                 state = _advance(state, event, in_base)
+                if event.ms < turn_began_ms:
+                    state = state._replace(is_seen=False)
         return state
 
+    events = _with_stashes(events)
     state = run(in_base)
     if state.misfits and not any(e.is_past and isinstance(e.what, Whole | Write) for e in events):
         state = min([state, *map(run, other_versions())], key=lambda each: each.misfits)
     return _in_hindsight(state, [event for event in events if not event.is_past])
+
+
+def _with_stashes(events: Sequence[Event]) -> list[Event]:
+    """A stash puts back the commit's version, unless it is popped before the file is edited.
+
+    So `edit, stash, read, pop` is `edit, pop`: what was read meanwhile is another content.
+    """
+    kept: list[Event] = []
+    stash = None  # its place in `kept`
+    for event in events:
+        what = event.what
+        if isinstance(what, Operation | Sed | Copied):
+            stash = None
+        elif isinstance(what, Doubt) and what.effect is Effect.STASHES:
+            stash = len(kept) if stash is None else stash
+            event = event._replace(what=what._replace(effect=Effect.RESTORES))
+        elif isinstance(what, Doubt) and what.effect is Effect.UNSTASHES and stash is not None:
+            if kept[stash].is_past == event.is_past:
+                del kept[stash:]
+            stash = None
+        kept.append(event)
+    return kept
 
 
 def _advance(state: State, event: Event, in_base: str | None) -> State:
@@ -98,7 +128,12 @@ def _advance(state: State, event: Event, in_base: str | None) -> State:
             return state_of(text)
         case Replace() | Patch() as edit:
             return _edited(state._replace(is_seen=False), edit)
-        case Whole() | Committed() | Hashed() as sighting if _confirms(sighting, state):
+        case Sed() as sed if state.text is not None:
+            text = sed.apply(state.text)
+            return state._replace(text=state.text if text is None else text, is_seen=False)
+        case Sed() | Copied():
+            return State(None, _NO_START, is_lost=True)
+        case Whole() | Committed() | FileDiff() as sighting if _confirms(sighting, state):
             return state._replace(doubt=None, is_lost=False, misfits=0, is_seen=True)
         case Whole(text, is_exact):
             # A client may show a file that has CRLF with LF only, and one that is not UTF-8 garbled.
@@ -112,7 +147,7 @@ def _advance(state: State, event: Event, in_base: str | None) -> State:
             return state_of(text, None if state.doubt else partly)._replace(is_seen=True)
         case Excerpt() as excerpt if _fits(excerpt, state.text):
             return state
-        case Excerpt() | Hashed():
+        case Excerpt() | FileDiff():
             return state._replace(doubt=state.doubt or _DIFFERS, misfits=state.misfits + 1)
         case Doubt(effect=Effect.REMOVES) as doubt:
             return State(None, doubt)
@@ -148,10 +183,9 @@ def _command(state: State) -> str | None:
     return state.doubt and state.doubt.command
 
 
-def _confirms(sighting: Whole | Committed | Hashed, state: State) -> bool:
-    if isinstance(sighting, Hashed):
-        content = as_bytes(state.content() or "")
-        return any(blob_id(content, name).startswith(sighting.start) for name in ("sha1", "sha256"))
+def _confirms(sighting: Whole | Committed | FileDiff, state: State) -> bool:
+    if isinstance(sighting, FileDiff):
+        return has_hash(state.content() or "", sighting.after)
     if sighting.text is None or state.text is None:
         return sighting.text is None and state.text is None
     seen = with_lf(sighting.text)
@@ -181,14 +215,14 @@ def _in_hindsight(state: State, later: Sequence[Event]) -> State:
     suspects: list[Doubt] = []
     for event in later:
         what = event.what
-        if isinstance(what, Write):
+        if isinstance(what, Write | Sed | Copied):
             break
         if isinstance(what, Doubt):
             if what.effect in (Effect.RESTORES, Effect.REMOVES):
                 break
             suspects.append(what)
         elif (
-            isinstance(what, Whole | Committed | Hashed)
+            isinstance(what, Whole | Committed | FileDiff)
             and not probe.misfits
             and _confirms(what, probe)
         ):

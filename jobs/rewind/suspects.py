@@ -35,6 +35,7 @@ _HOOK_CHANGED_FILES = re.compile(r"files were modified by this hook|lint-staged"
 # Git keeps only the owner's bit.
 _SETS_EXECUTABLE = re.compile(r"(?:a|ug?o?)?\+[rw]*x|0?[1357][0-7]{2}")
 _CLEARS_EXECUTABLE = re.compile(r"(?:a|ug?o?)?-[rw]*x|0?[0246][0-7]{2}")
+_STASH_OPTIONS = ("-q", "--quiet", "-u", "--include-untracked", "-m", "--message", "--index")
 _UNDERSTOOD = ("mv", "tee", "apply_patch", "applypatch")
 _ONLY_ITS_OPERANDS = ("rm", "mv", "cp", "tee", "sed", "gsed", "perl", "find")
 
@@ -46,6 +47,8 @@ class Effect(Enum):
     """A checkout, rebase or the like: files without changes follow the new commit."""
     RESTORES = auto()
     """It puts back the commit's version."""
+    STASHES = auto()
+    UNSTASHES = auto()
     REMOVES = auto()
     EDITS = auto()
     """The `edits` table may tell exactly what it did."""
@@ -182,8 +185,26 @@ def _of_git(arguments: Sequence[Word], cwd: str) -> Suspicion | None:
         names_a_commit = "--" in texts and texts[: texts.index("--")] not in ([], ["HEAD"])
         effect = Effect.RESTORES if is_plain and not names_a_commit else Effect.UNKNOWN
         return Suspicion(effect, _reach(files, cwd))
-    is_plain_write = verb in ("stash", "apply", "clean")
-    effect = Effect.UNKNOWN if is_plain_write else Effect.MOVES_HEAD
+    if verb == "stash":
+        return _of_stash(texts, cwd)
+    effect = Effect.UNKNOWN if verb in ("apply", "clean") else Effect.MOVES_HEAD
+    return Suspicion(effect, [cwd], is_whole_tree=True)
+
+
+def _of_stash(texts: list[str], cwd: str) -> Suspicion | None:
+    """Only the forms that put away all changes, or bring back the last, are followed."""
+    words = [
+        text
+        for before, text in zip(["", *texts], texts, strict=False)
+        if text not in _STASH_OPTIONS and before not in ("-m", "--message", "save")
+    ]
+    if words[:1] in (["drop"], ["clear"]):
+        return None
+    effect = Effect.UNKNOWN
+    if words in ([], ["push"], ["save"]):
+        effect = Effect.STASHES
+    elif words in (["pop"], ["apply"]):
+        effect = Effect.UNSTASHES
     return Suspicion(effect, [cwd], is_whole_tree=True)
 
 

@@ -199,3 +199,33 @@ def test_opencode_gives_whole_files_where_it_kept_them(rewind, home):
         database.reply(session, 2, edit)
     found = rewind(session, 1)
     assert (found.texts, found.statuses) == ({"a.py": "a\nc\n"}, {"a.py": "verified"})
+
+
+@slow
+def test_where_a_person_edits_too_an_earlier_turns_sight_does_not_verify(rewind, shop):
+    session = read(shop.session().write("a.py", "1\n").write("b.py", "1\n"), "b.py").reply()
+    shop.write("a.py", "2\n")
+    read(session.prompt("Look."), "a.py").reply()
+    assert rewind(session, 2).statuses == {"a.py": "verified", "b.py": "unverified"}
+
+
+@slow
+def test_a_prompt_typed_ahead_does_not_cut_off_a_subagent(rewind, shop):
+    typed = []
+
+    def work(child):
+        child.write("a.py", "1\n")
+        typed.append(clock.iso())
+        clock.wait(MINUTE)
+        child.write("a.py", "2\n")
+
+    session = shop.session().subagent(work).reply()
+    session.prompt("And then?", timestamp=typed[0]).reply()
+    assert rewind(session, 1).texts["a.py"] == "2\n"
+
+
+@slow
+def test_redacted_lines_that_look_alike_are_told_apart_by_their_place(rewind, shop):
+    shop.commit("Add keys", {"keys.txt": "key abc\nand\nkey def\n"})
+    session = shop.session().write("keys.txt", "key REDACTED\nand\nkey REDACTED\nend\n")
+    assert rewind(session.reply(), 1).texts["keys.txt"] == "key abc\nand\nkey def\nend\n"

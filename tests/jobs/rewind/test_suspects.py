@@ -41,7 +41,10 @@ def test_commands_that_only_look(line):
         ("git reset --hard", Effect.RESTORES, ["/shop"]),
         ("git -C /other reset --hard", Effect.RESTORES, ["/other"]),
         ("git checkout release-1.2", Effect.MOVES_HEAD, ["/shop"]),
-        ("git stash", Effect.UNKNOWN, ["/shop"]),
+        ("git stash push -u -m 'for now'", Effect.STASHES, ["/shop"]),
+        ("git stash push a.py", Effect.UNKNOWN, ["/shop"]),
+        ("git stash --keep-index", Effect.UNKNOWN, ["/shop"]),
+        ("git stash pop -q && git stash drop", Effect.UNSTASHES, ["/shop"]),
     ],
 )
 def test_commands_that_may_write(line, effect, reach):
