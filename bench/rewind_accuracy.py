@@ -5,11 +5,11 @@
 CORPUS is what `linkbench.py build` wrote. Nothing in it is changed. ARCHIVE, if given, already
 holds it, linked. The method:
 
-- A case is a session and a commit that the corpus's labels give to it. Of the copies of a commit the
-  first is taken, if it is the original: a rebased or amended one has other files.
-- The turn is the last that began before the commit. If it went on to edit after the commit, the one
-  before it is taken, unless it also edited before the commit: then no turn ends in that state, and
-  the case is left out.
+- It starts from each session's commits, by the corpus's labels. Of the copies of a commit the
+  first is taken, if it is the original. Each is paired with the turn before it.
+- A label may also sit on a commit that was made by hand, later. So figures are given for two sets of
+  pairs: each of those turns with the next commit, and with every labelled commit. `rewind_pairs.py`
+  has the rules.
 - `rewind` sees no commit that was made at or after that commit's time, and no copy of it. It does
   see the whole transcript, and which directory `link` took for the working tree.
 - The files compared are those that the commit changes. `rewind` does not list those that only a
@@ -27,9 +27,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from link_accuracy import hindlog
+from rewind_pairs import Turn, is_original, next_commit, turn_before
 
 from hindlog.jobs.rewind.calls import Activity, read_activity
-from hindlog.jobs.rewind.events import Timeline
 from hindlog.jobs.rewind.files import past_files
 from hindlog.jobs.rewind.history import History
 from hindlog.jobs.rewind.job import (
@@ -40,12 +40,14 @@ from hindlog.jobs.rewind.job import (
     find_checkout,
     read_history,
 )
+from hindlog.jobs.rewind.timeline import Timeline
 from hindlog.linking.git.read import Git
 from hindlog.linking.git.trees import Commit, logged_commits
 from hindlog.linking.history.clones import Clone
 from hindlog.store.archive import Archive
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.tables.query import Tables
+from hindlog.store.tables.sql import literal
 
 NOT_LISTED = "not listed"
 
@@ -54,20 +56,13 @@ class Compared(NamedTuple):
     session_id: str
     turn: int
     sha: str
+    is_next: bool
+    is_labelled: bool
+    base_is_parent: bool
     path: str
     status: str
     reason: str | None
     is_equal: bool
-    base_is_parent: bool
-
-
-def turn_before(activity: Activity, commit: Commit) -> int | None:
-    at_ms = commit.committed_ms + 999
-    turn = max((n for n, span in activity.turns.items() if span.began_ms <= at_ms), default=0)
-    edits = [call.ended_ms for call in activity.calls if call.turn == turn and call.kind == "edit"]
-    if all(ms <= at_ms for ms in edits):
-        return turn or None
-    return turn - 1 or None if all(ms > at_ms for ms in edits) else None
 
 
 def compare(corpus: Path, archive: Archive, skipped: Counter[str]) -> Iterator[Compared]:
@@ -78,48 +73,90 @@ def compare(corpus: Path, archive: Archive, skipped: Counter[str]) -> Iterator[C
     every = logged_commits(clone.git, change_of, "--no-walk")
     for commit in sorted(every, key=lambda commit: commit.committed_ms):
         first_copies.setdefault(change_of[commit.sha], commit)
+    committers = {
+        line.split()[0]: line.partition(" ")[2]
+        for line in clone.git.lines("log", "--all", "--format=%H %ce")
+    }
     with Tables(archive) as tables, Catalog.for_reading(archive) as catalog:
         directories = dict(tables.rows("SELECT session_id, cwd FROM sessions"))
         for session_id, labels in sorted(truth["sessions"].items()):
-            labelled = {change_of[sha] for sha, label in labels["commit"].items() if label == "yes"}
-            commits = [first_copies[change] for change in sorted(labelled)]
-            originals = [c for c in commits if c.committed_ms - c.authored_ms < 60_000]
-            skipped["only a copy of the commit is left"] += len(commits) - len(originals)
+            changes = {change_of[sha] for sha, label in labels["commit"].items() if label == "yes"}
+            originals = [first_copies[c] for c in sorted(changes) if is_original(first_copies[c])]
+            skipped["only a copy of the commit is left"] += len(changes) - len(originals)
             if not originals:
                 continue
             activity = read_activity(tables, catalog, session_id)
             whole = read_history(tables, activity, clone)
+            labelled, following = set(), set()
+            checkouts = {}
             for commit in originals:
-                if not (turn := turn_before(activity, commit)):
+                if not (turn := turn_before(_turns(activity), commit)):
                     skipped["no turn ends at the commit"] += 1
                     continue
-                earlier = [
-                    other
-                    for other in whole.commits.values()
-                    if other.committed_ms < commit.committed_ms
-                    and change_of.get(other.sha) != change_of[commit.sha]
-                ]
-                history = History(clone, earlier, [other.sha for other in whole.linked])
-                checkout = find_checkout(tables, activity, turn, directories[session_id])
-                timeline = Timeline(activity, turn, checkout.top, checkout.other_tops)
-                found = past_files(activity, timeline, history)
-                is_parent = bool(found.base and found.base.sha in commit.parents)
-                for path, wanted in commit.changed.items():
+                labelled.add((turn.number, commit.sha))
+                checkout = find_checkout(tables, activity, turn.number, directories[session_id])
+                checkouts[turn.number] = checkout
+                theirs = {
+                    sha: other
+                    for sha, other in whole.commits.items()
+                    if committers.get(sha) == committers.get(commit.sha)
+                }
+                others_edits = _others_edits(tables, session_id, checkout.top)
+                if first := next_commit(turn, commit, theirs, others_edits):
+                    following.add((turn.number, first.sha))
+            commits = whole.commits | {commit.sha: commit for commit in originals}
+            for pair in sorted(labelled | following):
+                number, sha = pair
+                top, _, other_tops = checkouts[number]
+                history = _without(whole, commits[sha], change_of)
+                found = past_files(activity, Timeline(activity, number, top, other_tops), history)
+                is_parent = bool(found.base and found.base.sha in commits[sha].parents)
+                case = (session_id, number, sha, pair in following, pair in labelled, is_parent)
+                for path, wanted in commits[sha].changed.items():
                     status, reason = NOT_LISTED, None
                     oid = found.tree[path].oid if path in found.tree else None
                     if state := found.states.get(path):
                         file = described(path, state)
                         status, reason = file.status, file.command or file.reason
                         oid = history.oid_of(state.content())
-                    case = (session_id, turn, commit.sha)
-                    yield Compared(*case, path, status, reason, oid == wanted, is_parent)
+                    yield Compared(*case, path, status, reason, oid == wanted)
 
 
-def report(files: list[Compared], skipped: Counter[str]) -> None:
-    cases = {(file.session_id, file.sha): file.base_is_parent for file in files}
-    print(f"{len(cases)} cases; in {sum(cases.values())} the commit chosen is the real parent.")
-    for reason, count in skipped.items():
-        print(f"Left out, as {reason}: {count}")
+def _turns(activity: Activity) -> list[Turn]:
+    edits = [call for call in activity.calls if call.kind == "edit"]
+    return [
+        Turn(number, span.began_ms, span.ended_ms, [c.ended_ms for c in edits if c.turn == number])
+        for number, span in activity.turns.items()
+        if number
+    ]
+
+
+def _others_edits(tables: Tables, session_id: str, top: str) -> list[int]:
+    rows = tables.rows(
+        f"""SELECT epoch_ms(ts) FROM edits
+        WHERE starts_with(path, {literal(f"{top}/")}) AND root_session_id IN (
+            SELECT session_id FROM session_checkouts
+            WHERE directory = {literal(top)} AND session_id != {literal(session_id)})"""
+    )
+    return [ms for (ms,) in rows]
+
+
+def _without(whole: History, commit: Commit, change_of: dict[str, str]) -> History:
+    """The history that `rewind` may see."""
+    change = change_of.get(commit.sha, commit.sha)
+    earlier = [
+        other
+        for other in whole.commits.values()
+        if other.committed_ms < commit.committed_ms and change_of.get(other.sha) != change
+    ]
+    return History(whole.clone, earlier, [other.sha for other in whole.linked])
+
+
+def report(title: str, files: list[Compared]) -> None:
+    pairs = {(file.session_id, file.sha): file.base_is_parent for file in files}
+    print(
+        f"\n{title}: {len(pairs)} pairs. In {sum(pairs.values())} it started from the real parent."
+    )
     listed = (VERIFIED, UNVERIFIED, UNKNOWN)
     rows = {"listed": listed, **{f"  {each}": (each,) for each in listed}}
     rows["in the commit"] = (*listed, NOT_LISTED)
@@ -154,7 +191,10 @@ def main() -> None:
         files = list(compare(corpus, Archive(archive.resolve()), skipped))
     if args.details:
         args.details.write_text("".join(f"{json.dumps(file._asdict())}\n" for file in files))
-    report(files, skipped)
+    for reason, count in skipped.items():
+        print(f"Left out, as {reason}: {count}")
+    report("With the next commit", [file for file in files if file.is_next])
+    report("With every labelled commit", [file for file in files if file.is_labelled])
 
 
 if __name__ == "__main__":
