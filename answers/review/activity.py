@@ -7,7 +7,7 @@ call up to its first edit of code after the last linked one, which is mostly the
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -165,7 +165,7 @@ def read_activities(tables: Tables, keys: Sequence[Key]) -> dict[Key, Activity]:
     authors = {
         row["session_id"] for rows in links.values() for row in rows if row["role"] == "author"
     }
-    records = _Records(tables, authors)
+    records = _Records(tables, authors, {x["call_id"] for rows in calls.values() for x in rows})
     activities = {}
     for key in keys:
         activity = activities[key] = Activity(links[key])
@@ -218,7 +218,7 @@ def _read_links(
 class _Records:
     """The authors' rows of the event tables, without their long texts."""
 
-    def __init__(self, tables: Tables, authors: set[str]) -> None:
+    def __init__(self, tables: Tables, authors: set[str], linked_calls: set[str]) -> None:
         self._tables = tables
         self.sessions = read_sessions(tables, authors)
         own = of_sessions("root_session_id", authors)
@@ -249,17 +249,16 @@ class _Records:
         self._linked: dict[tuple[str, str], tuple[datetime, str | None]] = {}
         self._commands: dict[str, list[Command]] = defaultdict(list)
         self._runs: dict[str, list[Run]] = defaultdict(list)
-        self._read_calls(self.sessions)
+        self._read_calls(self.sessions, linked_calls)
 
-    def _read_calls(self, sessions: Mapping[str, Session]) -> None:
+    def _read_calls(self, sessions: Mapping[str, Session], linked: Collection[str] = ()) -> None:
         """Those that a link names, that ran tests, or that may have changed code."""
         for call in self._tables.family_dicts(
             TOOL_CALLS,
             sessions,
             f"""SELECT root_session_id, root_turn, session_id, call_id, ts, cwd, git_branch,
                 command, test_result, test_evidence,
-                call_id IN (SELECT call_id FROM link_calls WHERE {one_of("session_id", sessions)})
-                    AS is_linked,
+                {one_of("call_id", filter(None, linked))} AS is_linked,
                 test_result IS NOT NULL AND undone IS NOT true AS is_run,
                 refused IS NOT true AND regexp_matches(command, {literal(HINT)}) AS may_rewrite
             FROM tool_calls WHERE {of_sessions("root_session_id", sessions)} AND ts IS NOT NULL
