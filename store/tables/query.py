@@ -142,17 +142,33 @@ class Tables:
         self, table: Table, roots: Collection[str], sql: str, fetch: Callable[[Cursor], T]
     ) -> T:
         """As `family_rows`, with a `fetch` of one's own. It may be called again, as in `run`."""
-        listed = {name for each in EVENT_TABLES for name in self._files.get(each.name, ())}
-        parts = _families_by_part(self._archive, roots)
-        if parts is not None and listed.issuperset(parts):  # else a run is under way, or no cache
-            words = _words_of(sql)
-            own = [(name, self._scan(t, parts)) for name, t in views.STORED.items() if t is table]
-            own += [(view.name, view.sql) for view in views.VIEWS if view.name in words]
-            named = ", ".join(f"{name} AS ({body})" for name, body in own)
-            with suppress(duckdb.Error):
+        with suppress(duckdb.Error):
+            if (parts := self._parts_holding(table, roots)) is not None:
+                words = _words_of(sql)
+                own = [(n, self._scan(t, parts)) for n, t in views.STORED.items() if t is table]
+                own += [(view.name, view.sql) for view in views.VIEWS if view.name in words]
+                named = ", ".join(f"{name} AS ({body})" for name, body in own)
                 self._define_stored(n for n in words if views.STORED.get(n) not in EVENT_TABLES)
                 return fetch(self.connection.execute(f"WITH {named} {sql}"))
         return self.run(sql, (), fetch)
+
+    def _parts_holding(self, table: Table, roots: Collection[str]) -> Collection[str] | None:
+        """Their file names, or None if finding those would take as long as reading all."""
+        listed = {name for each in EVENT_TABLES for name in self._files.get(each.name, ())}
+        parts = _families_by_part(self._archive, roots)
+        if parts is not None and listed.issuperset(parts):
+            return parts
+        # A run is under way, or there is no ledger, as in the redacted copy. So ask the files, once.
+        if not self._long_lived or not (names := self._files.get(table.name)):
+            return None
+        if table.name not in self._roots_by_file:
+            rows = self.connection.execute(
+                f"""SELECT parse_filename(filename), list(DISTINCT root_session_id)
+                FROM {self._files_as_table(table, names)} GROUP BY filename"""
+            )
+            self._roots_by_file[table.name] = dict(rows.fetchall())
+        wanted, found = set(roots), self._roots_by_file[table.name]
+        return {name for name, own in found.items() if not wanted.isdisjoint(own)}
 
     def hold(self, name: str, sql: str) -> str:
         """Make `name` a table with the result of a query, and return that name.
@@ -233,6 +249,7 @@ class Tables:
                 "run `hindlog rebuild`."
             )
         self._defined: set[str] = set()
+        self._roots_by_file: dict[str, dict[str, list[str]]] = {}
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -273,12 +290,14 @@ class Tables:
         names = [name for name in self._files.get(table.name, ()) if only is None or name in only]
         if not names:
             return no_rows
+        return f"{no_rows} UNION ALL BY NAME SELECT * FROM {self._files_as_table(table, names)}"
+
+    def _files_as_table(self, table: Table, names: Sequence[str]) -> str:
         for name in names:
             _check_seal(self._archive.tables / table.name / name)
         folder = self._pattern(table.name)
         paths = ", ".join(literal(f"{folder}/{name}") for name in names)
-        stored = f"SELECT * FROM read_parquet([{paths}], hive_partitioning = false)"
-        return f"{no_rows} UNION ALL BY NAME {stored}"
+        return f"read_parquet([{paths}], hive_partitioning = false)"
 
     def _explain(self, error: duckdb.Error) -> HindlogError:
         message = str(error).strip()

@@ -43,3 +43,11 @@ def test_a_held_table_is_made_again_for_another_query_or_other_tables(hindlog, h
         hindlog("forget", three[0], "--yes")
         assert tables.rows("SELECT count(*) FROM usage") == [(2,)]
         assert tables.rows(drawn) == [(2,)]
+
+
+def test_without_the_ledger_a_long_lived_session_asks_the_files(hindlog, three):
+    archive = Archive(hindlog.archive)
+    (archive.cache / "ledger.sqlite").unlink()
+    with Tables(archive, long_lived=True) as tables:
+        for name in three:
+            assert tables.family_rows(USAGE, [name], "SELECT session_id FROM usage") == [(name,)]
