@@ -34,6 +34,7 @@ from hindlog.answers.sessions import read_sessions
 from hindlog.answers.why.changes import Change, read_changes, read_pull
 from hindlog.answers.why.explain import Explainer
 from hindlog.answers.why.issues import issues_of
+from hindlog.answers.why.links import Detail
 from hindlog.answers.why.model import Why
 from hindlog.answers.why.turns import read_turns
 from hindlog.base.text import counted
@@ -65,7 +66,7 @@ def review(
     activity = read_activities(tables, [key])[key]
     if redactor:
         learn_sessions(redactor, tables, activity.parts)
-    told = _story(Explainer(tables, redactor, story_chars=story_chars), subject)
+    told = _story(Explainer(tables, redactor, Detail(share=False), story_chars), subject)
     pull = read_pull(tables, repo, number) if number else None
     forge = read_forges(tables, [(repo, number)]).get((repo, number)) if number else None
     tracer = Tracer(tables, activity)

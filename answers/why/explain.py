@@ -140,7 +140,8 @@ class Explainer:
             subjects = filter(None, [pull and pull.title, *(c.subject for c in commits)])
             scope = scope_of(tables, repo, (), number, list(subjects))
             story = self.teller.story(scope, self._chars)
-            answer = answer._replace(story=story, share=self._share_of_pull(repo, pull, commits))
+            share = self._share_of_pull(repo, pull, commits) if self._detail.share else None
+            answer = answer._replace(story=story, share=share)
         return self._redact_and_cut(answer)
 
     def issue(self, repo: str, number: int) -> Why:
@@ -188,7 +189,7 @@ class Explainer:
             return self._redact_and_cut(answer._replace(reason=reason))
         answer = answer._replace(sessions=read_range_links(self._tables, repo, shas, self._detail))
         answer = self._with_reason_if_no_author(answer, repo, commits[-1].authored_at, set(shas))
-        if answer.sessions:
+        if answer.sessions and self._detail.share:
             answer = answer._replace(share=share_of(self._tables, repo, shas))
         return self._redact_and_cut(
             self._with_chapters(answer, groups_of_commits(self._tables, changes))

@@ -44,6 +44,8 @@ class Detail(NamedTuple):
     """The turns that the link rests on, each with its prompt."""
     replies: bool = False
     prompt_chars: int | None = PROMPT_CHARS
+    share: bool = True
+    """How much of a PR or a range they explain together. That may take a diff from git."""
 
 
 def read_links(
