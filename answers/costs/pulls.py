@@ -134,7 +134,10 @@ def sum_of_known(costs: Iterable[float | None]) -> float | None:
 def _sessions_by_pull(tables: Tables) -> dict[tuple[str, int], list[PullSession]]:
     rows = tables.dicts(
         f"""SELECT repo, number, session_id, s.agent, role, l.confidence, c.tokens, c.cost_usd
-        FROM pr_links l FULL JOIN (
+        FROM (
+            SELECT repo, number, session_id, role, confidence FROM pr_links UNION ALL
+            SELECT repo, number, session_id, 'reviewer', 'likely' FROM pr_links WHERE review_turn > 0
+        ) l FULL JOIN (
             SELECT repo, number, session_id, role, sum(tokens) AS tokens, sum(cost_usd) AS cost_usd
             FROM {cost_sums(tables)} WHERE number IS NOT NULL GROUP BY ALL
         ) c USING (repo, number, session_id, role) LEFT JOIN sessions s USING (session_id)

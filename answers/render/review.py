@@ -1,5 +1,6 @@
 """A review as blocks: one screen, the most urgent first."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
@@ -45,6 +46,12 @@ _ENDINGS = {State.PASS: "passed", State.FAIL: "failed", State.UNKNOWN: "has no k
 _HEADINGS = HEADINGS | {Part.REVIEW: "Findings discussed"}
 _MOST_ITEMS, _MOST_OVERLAPS, _MOST_SPANS = 5, 2, 4
 _LINE_CHARS, _TEXT_CHARS = 160, 400
+_FINDINGS_HEADING = re.compile(
+    r"^(?:#+|\*\*)[^\w\n]*(?:\w+ ){0,2}(?:findings|issues?|concerns|bugs?|problems|critical"
+    r"|suggestions|probl[eè]mes|constats|remarques|d[ée]fauts)\b(?! #)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MARKS = re.compile(r"^(?:#+ |-{3,}$)|\*\*", re.MULTILINE)
 
 
 def page(answer: Review, *, redacted: bool, full: bool) -> Document:
@@ -122,6 +129,13 @@ def _cost(cost: Cost | None) -> str | None:
 def _gates(answer: Review) -> Fields:
     gates = sorted(answer.gates.named(), key=lambda named: _URGENCY.index(named[1].state))
     return Fields([(name, [Strong(_STATES[g.state]), f": {g.reason}"]) for name, g in gates])
+
+
+def _findings(conclusion: str) -> str:
+    """A long review first retells the change. This starts at its findings, without Markdown's marks."""
+    found = _FINDINGS_HEADING.search(conclusion)
+    start = found.start() if found and len(conclusion) > _TEXT_CHARS else 0
+    return ("… " if start else "") + _MARKS.sub("", conclusion[start:])
 
 
 class _Writer:
@@ -236,12 +250,14 @@ class _Writer:
     def reviews(self) -> Iterator[Block]:
         answer = self._answer
         points = answer.story.review if self._holds_findings else []
-        quoted = {quote.session_id for point in points for quote in point.quotes}
+        quoted = {(quote.session_id, quote.turn) for point in points for quote in point.quotes}
         for each in answer.reviews:
             who = f"{each.agent} session {each.at.short_id}"
             yield Paragraph(f"{who} ({each.confidence}): {each.evidence}.")
-            if each.conclusion and (self._full or each.at.session_id not in quoted):
-                yield Quotation(self._cut(each.conclusion, _TEXT_CHARS), by_agent=True)
+            if each.conclusion and self._full:
+                yield Quotation(each.conclusion, by_agent=True)
+            elif each.conclusion and (each.at.session_id, each.at.turn) not in quoted:
+                yield Quotation(excerpt(_findings(each.conclusion), _TEXT_CHARS), by_agent=True)
         yield from quotations(points, is_one_session=self._is_one_session)
         if answer.forge and (items := self._on_the_forge(answer.forge)):
             yield Bullets(items)

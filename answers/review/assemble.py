@@ -105,7 +105,7 @@ def review(
         commits=listed,
         gates=Gates(
             tested(activity, commits, files, partial(_changed_by_hand, tracer, subject)),
-            gates.reviewed(activity, commits),
+            gates.reviewed(activity, commits, files or ()),
             explained,
             *forge_gates(forge, bool(number), subject.tip_sha if is_local else None),
         ),

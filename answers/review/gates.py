@@ -65,7 +65,7 @@ def commits_of_pulls(tables: Tables, pulls: Collection[Pull]) -> Mapping[Pull, l
     return commits
 
 
-def reviewed(activity: Activity, commits: Sequence[Commit]) -> Gate:
+def reviewed(activity: Activity, commits: Sequence[Commit], files: Sequence[FileDiff] = ()) -> Gate:
     reviewers = activity.reviews()
     if not reviewers:
         return Gate(State.FAIL, "No other session reviewed it.") if activity.parts else NO_SESSION
@@ -77,12 +77,12 @@ def reviewed(activity: Activity, commits: Sequence[Commit]) -> Gate:
     fixers = reviewers.keys() & activity.parts.keys()
     reason = f"{who} reviewed {what}" + (" and made changes" if fixers else "")
     # Small fixes after a review are usual. A review of the lesser part is not one of the change.
-    total = sum(_added_lines(activity, commit) for commit in own)
-    unseen = sum(_added_lines(activity, commit) for commit in own if seen and commit not in seen)
+    added = _added_lines(activity, own, files)
+    unseen = sum(added[commit] for commit in own if seen and commit not in seen)
     for commit in seen or own:
         if not activity.links_to(commit, "reviewer"):  # nobody reviews their own lines
             unseen += sum(n for name, n in activity.lines_by(commit).items() if name in fixers)
-    if unseen * 2 > total:
+    if unseen * 2 > sum(added.values()):
         return Gate(State.UNKNOWN, f"{reason}. Most of its lines came later.")
     return Gate(State.PASS, f"{reason}.")
 
@@ -92,10 +92,13 @@ def _is_seen(activity: Activity, commit: Commit) -> bool:
     return bool(activity.links_to(commit, "reviewer")) or any(x["review_turn"] for x in authors)
 
 
-def _added_lines(activity: Activity, commit: Commit) -> int:
-    """They are known only if it has an author."""
-    _, total = activity.lines_of(commit) or (0, 0)
-    return total
+def _added_lines(
+    activity: Activity, commits: Sequence[Commit], files: Sequence[FileDiff]
+) -> dict[Commit, float]:
+    """Links count them. The commits that have no author share the lines that no session explains."""
+    known = {commit: lines[1] for commit in commits if (lines := activity.lines_of(commit))}
+    each = sum(file.lines_unexplained for file in files) / max(1, len(commits) - len(known))
+    return {commit: known.get(commit, each) for commit in commits}
 
 
 def explained(files: Sequence[FileDiff], wanted: int) -> Gate:

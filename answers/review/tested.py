@@ -12,6 +12,9 @@ ChangedByHand = Callable[[str], Sequence[str] | None]
 """The files of a commit that are not as sessions left them, or None if no clone has it."""
 # What does not choose tests: a pipe, a redirection, a flag without a value, and Go's "everything".
 _NO_CHOICE = re.compile(r"(?<!\|)\|[^|;&]+|\d?>&?\s*\S+|(?<!\S)(?:-[\w-]+|\./\.\.\.)(?!\S)")
+_PICKS_TESTS = re.compile(
+    r"\s(?:-run|-k|--grep|--testNamePattern|--test-name-pattern|--tests|-Dtest)[ =]|\.py::\w"
+)
 _TEST_DATA = re.compile(r"(?:fixtures|testdata|golden|snapshots)_*/", re.IGNORECASE)
 
 
@@ -52,7 +55,10 @@ def tested(
         return Gate(State.UNKNOWN, f"The result of the last test run is not known.{before}")
     if doubt := _other_failure(current) or _unseen_change(activity, commits, by_hand):
         return Gate(State.UNKNOWN, f"The last test run passed, but {doubt}.")
-    return Gate(State.PASS, "The last test run passed, and no code changed after it.")
+    reason = "The last test run passed, and no code changed after it."
+    if all(_PICKS_TESTS.search(run.command) for run in current if run.result is State.PASS):
+        reason += " Only tests picked by name ran on this code."
+    return Gate(State.PASS, reason)
 
 
 def _is_prose(file: FileDiff) -> bool:

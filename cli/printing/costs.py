@@ -101,7 +101,9 @@ def pull_lines(pulls: list[MergedPull], total: PullsTotal, width: int | None) ->
 def _review(pull: MergedPull) -> str:
     if pull.reviewed:
         return "yes"
-    return "forge" if pull.forge_reviews else "no"
+    if pull.forge_reviews:
+        return "forge"
+    return "no" if pull.sessions else "?"  # its transcripts may just not be here
 
 
 def _at_least(cost_usd: float | None, unpriced_tokens: int | None) -> str:

@@ -102,8 +102,10 @@ class _Reviews:
         for work, mentions in found.items():
             if self._session.session_id in work.authors:
                 mentions = [each for each in mentions if self._is_of_others(each, work)]
-            if mentions:
-                self._record(work, mentions)
+                # Without a look, "review" was about the comments that it then dealt with.
+                if all(each.target.verb == ASK for each in mentions):
+                    continue
+            self._record(work, mentions)
 
     def _is_of_others(self, mention: Mention, work: Work) -> bool:
         """Whether one of a work's authors was looking at what others wrote.

@@ -222,6 +222,21 @@ def test_reviewed_and_required_gates(hindlog, tax):
 
 
 @pytest.mark.slow
+def test_a_reviewer_that_commits_a_fix_shows_its_findings(hindlog, tax):
+    tax.session.commit("Add tax")
+    reviewer = tax.shop.session("Review this branch.", branch="tax")
+    said = "## Overview\n" + "It adds the tax. " * 40 + "\n## Issues found\n**It rounds twice.**"
+    reviewer.shell("git diff main...HEAD", tax.shop.git("diff", "main")).reply(said)
+    edits(reviewer.prompt("Go on.")).shell("pytest -k rate", PASSED).commit("Round once")
+    shown = hindlog("review", "--offline", "--require", "tested,reviewed").out
+    assert "reviewed 1 of its 2 commits and made changes" in shown
+    assert "It rounds twice." in shown and "It adds the tax." not in shown
+    assert "Only tests picked by name" in shown
+    tax.shop.commit("By hand", {"hand.py": code("hand", 40)})
+    assert states(hindlog, "--offline")["reviewed"] == "unknown"
+
+
+@pytest.mark.slow
 def test_work_by_hand_passes_no_gate(hindlog, tax):
     tax.session.commit("Add tax")
     tax.shop.switch("main")

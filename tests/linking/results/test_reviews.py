@@ -146,6 +146,12 @@ def builds_on(tree, diff):
     return other.shell("git diff main", diff()).edit("tax.py", "rate=3,", "rate=round(3),")
 
 
+def answers_a_review(tree, diff):
+    other = tree.session("Let us go through the feedback.", branch="tax", tokens=ONE)
+    other.call("Skill", {"skill": "receiving-code-review"}, "Launching skill").prompt("Yes.")
+    return other.edit("tax.py", "rate=3,", "rate=round(3),")
+
+
 def reviews_its_own_part(tree, diff):
     other = tree.session("Add the rates.", branch="tax", tokens=ONE)
     other.write("rates.py", code("rates")).prompt("Review the changes.")
@@ -161,6 +167,7 @@ def reviews_its_own_part(tree, diff):
             (fixes_when_told, 1),
             (fixes_and_is_then_asked, 2),
             (builds_on, None),
+            (answers_a_review, None),
             (reviews_its_own_part, None),
         ]
     ),
@@ -182,3 +189,4 @@ def test_a_reviewer_whose_fix_is_kept_has_still_reviewed(shop, sync, hindlog, ca
     [pull] = hindlog("prs", "--json").json()["pull_requests"]
     gates = hindlog("review", "1", "--no-save", "--repo", shop.path, "--json").json()["gates"]
     assert pull["reviewed"] == (gates["reviewed"]["state"] == "pass") == bool(review_turn)
+    assert all(each["confidence"] for each in pull["sessions"])
