@@ -9,6 +9,7 @@ every 0.02 s. Two commands run at a time, so compare their CPU time. `viewer.py`
 
 import argparse
 import os
+import queue
 import shlex
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, cycle
 from pathlib import Path
@@ -58,7 +60,7 @@ ASKING = [
     "report",
     "sql 'FROM tool_calls' --format parquet",
     "sql 'FROM messages'",
-    "sql 'SELECT output FROM tool_calls ORDER BY ts, output' --format csv",
+    "sql 'SELECT model, sum(cost_usd) FROM usage GROUP BY 1'",
     "secrets",
     "export --to OUT",
     "export SESSION --format markdown --to OUT",
@@ -66,16 +68,17 @@ ASKING = [
 KEEPING = [
     "verify",
     "cat SESSION",
-    "restore --all --to OUT",
+    "restore SESSION --to OUT",
     "fork SESSION --turn last --to OUT --no-import",
     "rewind SESSION --turn last --to OUT --repo REPO",
     "reclaim --older-than 0d --only-copy --dry-run",
     "publish --repo REPO --yes",
     "push copy",
     "--archive OUT pull copy",
+    "mcp --prepare",
     "mcp",
 ]
-CHANGING = ["rebuild", "forget SESSION --with-forks --yes", "sync --offline"]
+CHANGING = ["rebuild", "forget SESSION --with-forks --yes"]
 AROUND_A_HISTORY = [
     "status",
     "du",
@@ -90,6 +93,8 @@ AROUND_A_HISTORY = [
     "rebuild",
 ]
 
+_NEVER_STOPPED = ("archive", "link --offline --repo REPO", "mcp --prepare")  # others need them
+_TIMED_OUT = 124
 _LARGEST_SESSION = "SELECT root_session_id FROM messages GROUP BY 1 ORDER BY count(*) DESC, 1"
 _BUSIEST_PULL = """SELECT '#' || number FROM link_calls WHERE number NOT NULL
     GROUP BY 1 ORDER BY count(*) DESC, 1"""
@@ -97,6 +102,13 @@ _EDITED_FILES = "SELECT path FROM edits GROUP BY 1 ORDER BY count(*) DESC, 1"
 # DuckDB's threads and the workers are as many as on a machine with so many cores.
 _WITH_CORES = """import os; os.sched_getaffinity = lambda _: range({})
 from hindlog.cli.main import main; main()"""
+
+
+@dataclass
+class Outcome:
+    samples: list[int] = field(default_factory=lambda: [0])
+    cpu: str = ""
+    remark: str = ""
 
 
 class Runner:
@@ -120,55 +132,47 @@ class Runner:
                 self.run(line)
 
     def run(self, line: str) -> None:
+        seconds = 0 if line in _NEVER_STOPPED else self._options.seconds
+        program = ["timeout", seconds, *self._program, "--archive", self.home.archive]
         with tempfile.TemporaryDirectory(dir=self.home.path) as folder:
             names = self.names | {"OUT": f"{folder}/out"}
             args = [names.get(word, word) for word in shlex.split(line)]
-            argv = [
-                "timeout",
-                self._options.seconds,
-                *self._program,
-                "--archive",
-                self.home.archive,
-            ]
-            command = self.home.isolated([*argv, *args])
-            started, cpu = time.perf_counter(), ""
-            if line in ("lsp", "mcp"):
-                samples, remark = (self._hover if line == "lsp" else self._call_tools)(command), ""
-            else:
-                samples, cpu_seconds, remark = self._to_its_end(command, Path(folder) / "errors")
-                cpu = f"{cpu_seconds:.1f} s"
-            wall = time.perf_counter() - started
-        peak = f"{max(samples) / 1e6:,.0f} MB"
-        peak = f"**{peak}**" if max(samples) > LIMIT_BYTES else peak
-        print(f"| `{line}` | {peak} | {cpu} | {wall:.1f} s | {remark} |", flush=True)
+            drive = {"lsp": self._hover, "mcp": self._call_tools}.get(line, self._wait_for)
+            started, outcome = time.perf_counter(), Outcome()
+            try:
+                drive(self.home.isolated([*program, *args]), outcome)
+            except (AssertionError, OSError, ValueError, queue.Empty) as error:
+                outcome.remark = f"failed: {error!r:.200}"
+            wall = f"{time.perf_counter() - started:.1f} s"
+        peak = f"{max(outcome.samples) / 1e6:,.0f} MB"
+        peak = f"**{peak}**" if max(outcome.samples) > LIMIT_BYTES else peak
+        print(f"| `{line}` | {peak} | {outcome.cpu} | {wall} | {outcome.remark} |", flush=True)
 
-    def _to_its_end(self, command: list[str], errors: Path) -> tuple[list[int], float, str]:
-        with errors.open("wb") as stderr:
+    def _wait_for(self, command: list[str], outcome: Outcome) -> None:
+        with tempfile.TemporaryFile() as errors:
             nothing = subprocess.DEVNULL
             process = subprocess.Popen(
-                command, cwd=self.home.path, stdin=nothing, stdout=nothing, stderr=stderr
+                command, cwd=self.home.path, stdin=nothing, stdout=nothing, stderr=errors
             )
-        samples = watch(process)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        remark = ""
-        if process.returncode == 124:
-            remark = "stopped, so a lower bound"
+            outcome.samples = watch(process)
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+            errors.seek(0)
+            said = " ".join(errors.read().decode(errors="replace").split())
+        outcome.cpu = f"{usage.ru_utime + usage.ru_stime:.1f} s"
+        if process.returncode == _TIMED_OUT:
+            outcome.remark = "stopped, so a lower bound"
         elif process.returncode:
-            said = " ".join(errors.read_text(errors="replace").split())
-            remark = f"exit {process.returncode}: {said[-200:]}"
-        return samples, usage.ru_utime + usage.ru_stime, remark
+            outcome.remark = f"exit {process.returncode}: {said[-200:]}"
 
-    def _hover(self, command: list[str]) -> list[int]:
+    def _hover(self, command: list[str], outcome: Outcome) -> None:
         with Editor(command) as editor:
-            samples = watch(editor.process)
+            outcome.samples = watch(editor.process)
             uri = editor.open(Path(self.names["FILE"]))
             for line in list(editor.lenses(uri))[:20]:
                 editor.hover(uri, line)
-        return samples
 
-    def _call_tools(self, command: list[str]) -> list[int]:
-        """The first call makes the redacted copy, as `mcp --prepare` does."""
+    def _call_tools(self, command: list[str], outcome: Outcome) -> None:
         client = {"name": "bench", "version": "1"}
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
         calls = {
@@ -176,12 +180,11 @@ class Runner:
             "show": {"session": self.names["SESSION"]},
             "handoff": {"target": self.names["SESSION"]},
             "why": {"target": self.names["PR"], "repo": self.names["REPO"]},
-            "sql": {"query": "SELECT output FROM tool_calls ORDER BY ts"},
+            "sql": {"query": "SELECT output FROM tool_calls ORDER BY ts LIMIT 50"},
         }
-        self.run("mcp --prepare")
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe) as server:
-            samples = watch(server)
+            outcome.samples = watch(server)
 
             def send(message: dict[str, object]) -> None:
                 assert server.stdin and server.stdout
@@ -196,15 +199,15 @@ class Runner:
             for name, arguments in calls.items():
                 call = {"name": name, "arguments": arguments}
                 send({"id": name, "method": "tools/call", "params": call})
-        return samples
 
 
 def every_command(runner: Runner, corpus: Path) -> None:
     """The home has its sources. `publish` writes to the clone, so that is a copy."""
     repo = shutil.copytree(corpus / "repo", runner.home.path / "repo", symlinks=True)
     runner.names["REPO"] = str(repo)
-    runner.run("archive")
-    runner.run("link --offline --repo REPO")
+    if not runner.home.archive.exists():
+        runner.run("archive")
+        runner.run("link --offline --repo REPO")
     runner.names["SESSION"] = runner.column(_LARGEST_SESSION)[0]
     runner.names["PR"] = runner.column(_BUSIEST_PULL)[0]
     runner.names["FILE"] = str(next(_in_clone(runner.column(_EDITED_FILES), repo)))
@@ -284,7 +287,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a scratch folder, which `run.py` may share")
     parser.add_argument("--shapes", nargs="+", choices=shapes, default=shapes)
     parser.add_argument("--only", nargs="+", metavar="COMMAND", help="besides `archive` and `link`")
-    parser.add_argument("--seconds", type=int, default=0, help="stop each command after so long")
+    parser.add_argument("--seconds", type=int, default=120, help="then a command is stopped")
     parser.add_argument("--cores", type=int, help="have hindlog take the machine for this large")
     parser.add_argument("--archive", type=Path, help="for `large`: start from a copy of this one")
     options = parser.parse_args()
