@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hindlog.answers.conversation.model import Conversation, Link, Step, Turn, flatten
 from hindlog.answers.conversation.show import ConversationReader
@@ -12,7 +12,7 @@ from hindlog.answers.conversation.steps import relative
 from hindlog.answers.filters import Filters
 from hindlog.answers.handoff.tasks import Task, open_tasks
 from hindlog.answers.sessions import (
-    EMPTY_ARCHIVE,
+    SessionIndex,
     no_match,
     resolve_session,
     sessions_behind,
@@ -22,7 +22,7 @@ from hindlog.answers.story.model import Story
 from hindlog.answers.story.moves import Act, Move
 from hindlog.answers.story.scope import Scope, Work
 from hindlog.answers.story.teller import Teller
-from hindlog.base.errors import NoArchive, UnknownSession, UsageError
+from hindlog.base.errors import UnknownSession, UsageError
 from hindlog.store.archive import Archive
 from hindlog.store.tables.query import Tables
 from hindlog.store.tables.sql import one_of
@@ -42,6 +42,11 @@ class Excerpt:
     turn: int
     kind: str
     text: str
+
+
+class _Said(NamedTuple):
+    session_id: str
+    excerpt: Excerpt
 
 
 @dataclass
@@ -103,21 +108,30 @@ def handoff(
     if target is None and not filters:
         raise UsageError("Name a session, a branch or a PR. `hindlog ls` lists the sessions.")
     with Tables(archive) as tables:
-        reader = ConversationReader(tables, redactor)
-        if not reader.index.ids:
-            raise NoArchive(EMPTY_ARCHIVE)
-        filters, chosen = _choose(tables, reader.index.ids, target, filters)
-        left_out, chosen = len(chosen) - limit, chosen[-limit:]
-        wanted: dict[str, set[int]] = defaultdict(set)
-        if query := filters.turns():
-            for name, turn in tables.rows(f"FROM ({query}) WHERE {one_of('session_id', chosen)}"):
-                wanted[name].add(turn)
-        reader.load(chosen)
-        found = [reader.read(session_id) for session_id in chosen]
-        ordered = _covered_turns(found, wanted)
-        turns = [turn for turn, _ in ordered]
-        teller, scope = Teller(tables, redactor), _scope(turns)
-        story, moves = teller.story(scope), teller.moves(scope)
+        index = SessionIndex(tables)
+        index.require_any()
+        filters, chosen = _choose(tables, index.ids, target, filters)
+        # The conversations are let go before the story is read: each takes much memory.
+        note, said, scope = _from_conversations(tables, chosen[-limit:], filters, redactor)
+        teller = Teller(tables, redactor)
+        note.story = teller.story(scope)
+        _gather_words(note, said, teller.moves(scope))
+    if len(chosen) > limit:
+        note.notes.append(f"Only the latest {limit} of {len(chosen)} sessions are covered.")
+    return note
+
+
+def _from_conversations(
+    tables: Tables, chosen: list[str], filters: Filters, redactor: "Redactor | None"
+) -> tuple[Handoff, list[_Said], Scope]:
+    """The note with the work that was done, all that was said, and the scope of its story."""
+    wanted: dict[str, set[int]] = defaultdict(set)
+    if query := filters.turns():
+        for name, turn in tables.rows(f"FROM ({query}) WHERE {one_of('session_id', chosen)}"):
+            wanted[name].add(turn)
+    reader = ConversationReader(tables, redactor)
+    reader.load(chosen)
+    found = [reader.read(session_id) for session_id in chosen]
     subject = filters.branch and f"branch {filters.branch}"
     if filters.pr:
         subject = f"PR #{filters.pull().number}"
@@ -125,13 +139,12 @@ def handoff(
         subject or title_of(found[-1].session),
         [each.session for each in found],
         [text for each in found for text in each.notes],
-        story=story,
     )
-    if left_out > 0:
-        note.notes.append(f"Only the latest {limit} of {limit + left_out} sessions are covered.")
-    _gather_words(note, turns, moves)
+    ordered = _covered_turns(found, wanted)
     _gather_work(note, ordered)
-    return note
+    turns = [turn for turn, _ in ordered]
+    said = [_Said(turn.session_id, excerpt) for turn in turns for excerpt in _excerpts(turn)]
+    return note, said, _scope(turns)
 
 
 def _covered_turns(
@@ -186,7 +199,7 @@ def _choose(
         raise UnknownSession(f"No branch or PR {target!r} has a session. {error}") from None
 
 
-def _gather_words(note: Handoff, turns: list[Turn], moves: list[Move]) -> None:
+def _gather_words(note: Handoff, said: list[_Said], moves: list[Move]) -> None:
     """The story says which of the user's words are the goal, and which are corrections."""
     by_words = {
         (
@@ -197,19 +210,18 @@ def _gather_words(note: Handoff, turns: list[Turn], moves: list[Move]) -> None:
         for move in moves
     }
     requests: list[Excerpt] = []
-    for turn in turns:
-        for excerpt in _excerpts(turn):
-            move = by_words.get((turn.session_id, turn.number, excerpt.text))
-            if excerpt.kind == "reply":
-                note.last_reply = excerpt
-            elif move and move.act is Act.ASK and not note.goal:
-                note.goal = replace(excerpt, text=move.beat.request)
-            elif excerpt.kind in ("plan", "summary"):
-                note.plan = excerpt
-            elif _corrects(excerpt, move):
-                note.corrections.append(excerpt)
-            else:
-                requests.append(excerpt)
+    for session_id, excerpt in said:
+        move = by_words.get((session_id, excerpt.turn, excerpt.text))
+        if excerpt.kind == "reply":
+            note.last_reply = excerpt
+        elif move and move.act is Act.ASK and not note.goal:
+            note.goal = replace(excerpt, text=move.beat.request)
+        elif excerpt.kind in ("plan", "summary"):
+            note.plan = excerpt
+        elif _corrects(excerpt, move):
+            note.corrections.append(excerpt)
+        else:
+            requests.append(excerpt)
     if not note.goal and requests:
         note.goal = requests.pop(0)
     note.recent_requests = requests[-_RECENT_REQUESTS:]

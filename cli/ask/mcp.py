@@ -26,8 +26,8 @@ def command(
 
     A reply has at most 20,000 characters, and a longer one from `show`, `why` or `blame` ends with
     the `offset` of its next part. `search` gives up to 50 hits. `sql` gives up to 500 rows, cuts a
-    value at 2,000 characters and stops after 20 seconds. If updating the redacted copy takes over
-    30 seconds, the call says to ask again and the work goes on.
+    value at 2,000 characters and stops after 20 seconds or at 256 MB of memory. If updating the
+    redacted copy takes over 30 seconds, the call says to ask again and the work goes on.
     """
     archive = archive_of(ctx)
     if prepare:

@@ -1,4 +1,4 @@
-"""An agent's SQL, within limits of time and size."""
+"""An agent's SQL, within limits of time, memory and size."""
 
 import threading
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from hindlog.store.tables.query import Cursor, Tables
 
 MAX_SECONDS = 20
 MAX_CELL_CHARS = 2000
+_SETTINGS = {"memory_limit": "256MB", "threads": "2", "max_temp_directory_size": "2GB"}
 
 
 def answer(archive: Archive, query: str, limit: int) -> str:
@@ -23,7 +24,7 @@ def answer(archive: Archive, query: str, limit: int) -> str:
         names = [name for name, *_ in cursor.description or ()]
         return names, cursor.fetchmany(limit + 1) if names else []
 
-    with Tables(archive) as tables, _time_limit(tables):
+    with Tables(archive, _SETTINGS) as tables, _time_limit(tables):
         tables.check(query)
         columns, rows = tables.run(query, (), fetch)
     cells = ([_cell(value) for value in row] for row in rows[:limit])

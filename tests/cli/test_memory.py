@@ -4,17 +4,20 @@ import contextlib
 import json
 import os
 import tracemalloc
+import weakref
 from functools import partial
 
 import pytest
 from kit.git import git
 from kit.session import Session, session_id
 
-from hindlog.answers.conversation.show import show
+from hindlog.answers.conversation.show import ConversationReader, show
+from hindlog.answers.handoff.note import handoff
 from hindlog.answers.render.session_html import html_pieces
 from hindlog.answers.render.session_layout import Detail
 from hindlog.answers.render.session_markdown import markdown_pieces
 from hindlog.answers.sql import Answer
+from hindlog.answers.story.teller import Teller
 from hindlog.base.values import to_json
 from hindlog.cli.printing import query_results
 from hindlog.cli.terminal.output import print_json
@@ -67,6 +70,26 @@ def test_a_session_s_page_comes_a_turn_at_a_time(hindlog, home, pieces_of):
     found = show(Archive(hindlog.archive), hindlog.sessions().pop())
     sizes = [piece.count("built") for piece in pieces_of(found, Detail(tools=True))]
     assert (max(sizes), sum(sizes)) == (1000, 20_000)
+
+
+def test_a_handoff_lets_the_conversation_go_before_it_reads_the_story(hindlog, home, monkeypatch):
+    Session(home).prompt("Build it.").call("Bash", {"command": "make"}, "built")
+    hindlog("archive")
+    read, story, held, kept = ConversationReader.read, Teller.story, [], []
+
+    def reading(reader, *args):
+        found = read(reader, *args)
+        held.extend(map(weakref.ref, (reader, found, *found.turns)))
+        return found
+
+    def telling(teller, *args):
+        kept.extend(each() for each in held)
+        return story(teller, *args)
+
+    monkeypatch.setattr(ConversationReader, "read", reading)
+    monkeypatch.setattr(Teller, "story", telling)
+    assert handoff(Archive(hindlog.archive), hindlog.sessions().pop()).goal.text == "Build it."
+    assert kept == [None, None, None]
 
 
 def test_an_agent_gets_the_same_part_of_a_page_however_it_is_cut():

@@ -183,6 +183,8 @@ def test_replies_are_bounded(small, hindlog, home, ask, monkeypatch):
     assert "offset=" in ask("show", session=TWO)
     assert whole(ask, "show", session=TWO).count("Done with step") == 400
     assert ask("show", session=TWO, turn=7).count("Done with step") == 1
+    hungry = "SELECT len(list(range)) FROM range(100_000_000)"
+    assert "Out of Memory" in ask("sql", query=hungry, fails=True)
     monkeypatch.setattr(queries, "MAX_SECONDS", 0.1)
     endless = "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 3"
     assert "stopped after" in ask("sql", query=endless, fails=True)
