@@ -39,12 +39,13 @@ _LONG_TEXT = {
 _UNIQUE_TEXT = {"record_id", "call_id", "response_id"}
 _RISING = {"ts", "seq", "source_offset", "ended_at"}
 _FILE_NAME = r'[/\\](?P<name>[^/\\"]*)"'
-_ROWS_PER_BATCH = 2000
-_ROW_GROUP_BYTES = 24 << 20
-_PAGE_BYTES = 16 << 20
-# On 351 MB of transcripts, level 9 would save 0.6 MB for most of a second of CPU time. Ids and
-# numbers have no long repeats, so the quickest level does as well on them.
-_TEXT_LEVEL, _ID_LEVEL = 7, 1
+_ROWS_PER_BATCH = 250
+_ROW_GROUP_BYTES = 16 << 20
+_PAGE_BYTES = 4 << 20
+# Tools' output is three quarters of the text. On 351 MB of transcripts, giving it the level of the
+# other text would save 0.8 MB for four times the work. Ids and numbers have no long repeats, so the
+# quickest level does as well on them.
+_TEXT_LEVEL, _OUTPUT_LEVEL, _ID_LEVEL = 6, 3, 1
 
 
 def arrow_schema(table: Table) -> pa.Schema:
@@ -109,15 +110,12 @@ class Writer:
     def _write_group(self) -> None:
         if not self._writer:
             names = set(self._schema.names)
-            ids_and_numbers = _UNIQUE_TEXT | {f.name for f in self._schema if f.type != pa.string()}
             disk.create(self._path).close()
             self._writer = pq.ParquetWriter(
                 self._path,
                 self._schema,
                 compression="zstd",
-                compression_level={
-                    name: _ID_LEVEL if name in ids_and_numbers else _TEXT_LEVEL for name in names
-                },
+                compression_level={field.name: _level(field) for field in self._schema},
                 data_page_size=_PAGE_BYTES,
                 use_dictionary=sorted(names - _LONG_TEXT - _UNIQUE_TEXT - _RISING),
                 column_encoding=dict.fromkeys(names & _RISING, "DELTA_BINARY_PACKED"),
@@ -128,8 +126,15 @@ class Writer:
         rows = pa.Table.from_batches(self._batches, self._schema)
         self._batches, self._batch_bytes = [], 0
         if self._table is schema.TOOL_CALLS:
+            rows = rows.combine_chunks()  # sorting would too, but keep the batches meanwhile
             rows = _alike_together(rows)
         self._writer.write_table(rows)
+
+
+def _level(column: pa.Field) -> int:
+    if column.name in _UNIQUE_TEXT or column.type != pa.string():
+        return _ID_LEVEL
+    return _OUTPUT_LEVEL if column.name == "output" else _TEXT_LEVEL
 
 
 def _alike_together(calls: pa.Table) -> pa.Table:
