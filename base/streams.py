@@ -93,10 +93,12 @@ def open_frames(file: BinaryIO) -> BinaryIO:
     return as_stream(decode_frames(file))
 
 
-def chunks_of(stream: BinaryIO, limit_bytes: int | None = None) -> Iterator[bytes]:
+def chunks_of(
+    stream: BinaryIO, limit_bytes: int | None = None, chunk_bytes: int = CHUNK_BYTES
+) -> Iterator[bytes]:
     """Read to the end, or up to a limit."""
     left = 1 << 62 if limit_bytes is None else limit_bytes
-    while left and (chunk := stream.read(min(left, CHUNK_BYTES))):
+    while left and (chunk := stream.read(min(left, chunk_bytes))):
         left -= len(chunk)
         yield chunk
 

@@ -2,14 +2,14 @@
 
 import io
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from hindlog.base.errors import Damaged
-from hindlog.base.streams import BadFrame, as_stream, chunks_of, skip
+from hindlog.base.streams import BadFrame, as_stream, skip
 from hindlog.base.text import valid_utf8
 from hindlog.importers import sources
 from hindlog.importers.interface import Identity, Importer, Source, Trouble
@@ -20,10 +20,14 @@ from hindlog.store.raw.capture import Content, ContentSaver, Saved
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.raw.versions import SIDE, Version
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 NEW, GROWN, CHANGED, UNCHANGED = "new", "grown", "changed", "unchanged"
 SKIPPED, VANISHED, UNREADABLE = "skipped", "vanished", "unreadable"
 # Of a file that unpacks too far, enough is read to tell whose it is.
 _START_BYTES, _START_LINES = 1 << 20, 1000
+_BUFFER_BYTES = 1 << 16
 
 
 class SaveResult(NamedTuple):
@@ -186,10 +190,11 @@ def _first_lines(path: str) -> Iterator[bytes]:
     yield from islice(start, _START_LINES)
 
 
-def _as_source_failure(read: Callable[[], Iterable[bytes]]) -> Iterator[bytes]:
+@contextmanager
+def _as_source_failure() -> Iterator[None]:
     """Raise any failure to read a source as SourceFailed, so that it does not end the run."""
     try:
-        yield from read()
+        yield
     except (Damaged, SourceFailed):
         raise
     except Exception as error:
@@ -198,14 +203,33 @@ def _as_source_failure(read: Callable[[], Iterable[bytes]]) -> Iterator[bytes]:
 
 def _rows(source: Source, log: BinaryIO | None) -> Iterator[bytes]:
     assert source.extend
-    return _as_source_failure(partial(source.extend, log))
+    with _as_source_failure():
+        yield from source.extend(log)
+
+
+class _SourceFile(io.RawIOBase):
+    """A source that is a file. It fails only with SourceFailed."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._file: BinaryIO | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        with _as_source_failure():
+            self._file = self._file or sources.open_source(self._source)
+            return int(self._file.readinto(buffer))  # type: ignore[attr-defined]
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        super().close()
 
 
 def open_content(source: Source) -> BinaryIO:
     """A file's content, or the log that a source's rows would start."""
-
-    def read() -> Iterator[bytes]:
-        with sources.open_source(source) as stream:
-            yield from chunks_of(stream)
-
-    return as_stream(_rows(source, None) if source.extend else _as_source_failure(read))
+    if source.extend:
+        return as_stream(_rows(source, None))
+    return io.BufferedReader(_SourceFile(source), _BUFFER_BYTES)

@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from hindlog.base.streams import chunks_of, prefix_hashes
 from hindlog.store.raw.catalog import Catalog
+from hindlog.store.raw.objects import WINDOW_BYTES
 from hindlog.store.raw.versions import Version
 
 _MAX_BASES = 16
@@ -79,7 +80,8 @@ class ContentSaver:
                 with open_content() as stream:
                     base, digest = _longest_prefix(stream, bases)
                     if not bases or base is bases[-1]:
-                        saved = self._store(base, digest, chunks_of(stream), expected_bytes)
+                        tail = chunks_of(stream, chunk_bytes=WINDOW_BYTES)
+                        saved = self._store(base, digest, tail, expected_bytes)
                         self._saved_now_in_slot[agent, slot].append(saved.content)
                         return saved
                 # Reading went past the end of the match. The file may change again before the

@@ -8,6 +8,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,10 +22,12 @@ from hindlog.store.raw.versions import Version
 
 SHA256 = re.compile("[0-9a-f]{64}")
 MISSING = "the file is missing"
+WINDOW_BYTES = 1 << 22
+"""How far back zstd usually looks. Content that comes as one chunk, up to this size, is quickest."""
+_WRONG_BYTES = "Compression gave wrong bytes. Check this machine's memory."
 
 # Level 3 would save a second of CPU time on 351 MB of transcripts, and add over 2 MB.
 _FAST_LEVEL, _TIGHT_LEVEL = 5, 7
-_LONG_FROM_BYTES = 1 << 22
 _SMALL_BYTES = 1 << 20
 
 # A long window takes up to 140 MB, so there are only two at once, whatever the number of cores.
@@ -97,7 +100,7 @@ class Objects:
         temporary = disk.temporary_name(self._archive.tmp)
         try:
             with disk.create(temporary) as file:
-                with self._codec(level, expected_bytes > _LONG_FROM_BYTES) as codec:
+                with self._codec(level, expected_bytes > WINDOW_BYTES) as codec:
                     sha256, size_bytes = _compress(chunks, file, codec)
                 yield Staged(sha256, size_bytes, file.tell(), file)
         finally:
@@ -228,11 +231,23 @@ def _new_codec(level: int, long: bool) -> _Codec:
 
 def _compress(chunks: Iterable[bytes], file: BinaryIO, codec: _Codec) -> tuple[str, int]:
     """Write one frame, proving that it decodes to the chunks. Returns their hash and size."""
+    rest = filter(None, chunks)
+    first, second = next(rest, b""), next(rest, b"")
+    if second:
+        return _compress_stream(chain([first, second], rest), file, codec)
+    # Given all at once, zstd copies nothing through its windows, and takes a sixth less time.
+    file.write(frame := codec.compressor.compress(first))
+    if codec.decompressor.decompress(frame) != first:
+        raise Damaged(_WRONG_BYTES)
+    return hashlib.sha256(first).hexdigest(), len(first)
+
+
+def _compress_stream(chunks: Iterable[bytes], file: BinaryIO, codec: _Codec) -> tuple[str, int]:
     digest, size_bytes = hashlib.sha256(), 0
     comparison = _Comparison()
     compressor = codec.compressor.compressobj()
     checker = codec.decompressor.stream_writer(comparison, closefd=False)
-    for chunk in filter(None, chunks):
+    for chunk in chunks:
         digest.update(chunk)
         size_bytes += len(chunk)
         comparison.expected.append(chunk)
@@ -241,7 +256,7 @@ def _compress(chunks: Iterable[bytes], file: BinaryIO, codec: _Codec) -> tuple[s
     file.write(data := compressor.flush())
     checker.write(data)
     if comparison.expected or comparison.differs:
-        raise Damaged("Compression gave wrong bytes. Check this machine's memory.")
+        raise Damaged(_WRONG_BYTES)
     return digest.hexdigest(), size_bytes
 
 
