@@ -1,11 +1,16 @@
 """Choosing what goes together in a part of the tables. Weights are bytes of source."""
 
 from collections.abc import Mapping, Sequence, Set
+from math import ceil
 from typing import NamedTuple
+
+from hindlog.base import workers
 
 PART_BYTES = 48 << 20
 """How much goes into a part: enough to compress well, and quick to rewrite."""
 _MAX_SMALL_PARTS = 6
+_BYTES_PER_PROCESS = 24 << 20
+_HEAVY_FAMILY_BYTES = 16 << 20
 
 
 class Bin(NamedTuple):
@@ -17,7 +22,10 @@ class Bin(NamedTuple):
 
 
 def pack(
-    parts: Mapping[str, int], shrunk: Set[str], families: Sequence[tuple[str, int]]
+    parts: Mapping[str, int],
+    shrunk: Set[str],
+    families: Sequence[tuple[str, int]],
+    processes: int = 1,
 ) -> list[Bin]:
     """Choose the parts to write.
 
@@ -28,6 +36,8 @@ def pack(
     Say that a 1 MB session grows, and leaves 40 MB behind in its part. Those 40 MB are rewritten
     alone, once. The session joins another part of 1 MB, so its next turn rewrites only 2 MB. Small
     parts still merge as they add up.
+
+    Several `processes` get equal work: 110 MB for two become four parts, not 48, 48 and 14 MB.
     """
     small = [part for part in parts if parts[part] < PART_BYTES // 2]
     too_many_small = len(small) > _MAX_SMALL_PARTS
@@ -40,23 +50,39 @@ def pack(
             fresh_bytes += parts[part]
         elif part in shrunk or too_many_small:
             apart.append(part)
+    share = PART_BYTES
+    if processes > 1:
+        parts_each = ceil(fresh_bytes / (processes * PART_BYTES))
+        share = ceil(fresh_bytes / (processes * parts_each))
     return [
-        *_fill([(part, parts[part]) for part in reversed(apart)], []),
-        *_fill([(part, parts[part]) for part in reversed(with_fresh)], families),
+        *_fill([(part, parts[part]) for part in reversed(apart)], [], PART_BYTES),
+        *_fill([(part, parts[part]) for part in reversed(with_fresh)], families, share),
     ]
 
 
-def _fill(parts: Sequence[tuple[str, int]], families: Sequence[tuple[str, int]]) -> list[Bin]:
-    """Put the parts and then the families into bins, starting a new bin when one is full."""
+def processes_for(weights: Sequence[int]) -> int:
+    """How many processes should read families of these weights.
+
+    A heavy family takes its process up to 240 MB, so then there is room for only two.
+    """
+    worth_starting = 1 + sum(weights) // _BYTES_PER_PROCESS
+    is_heavy = any(weight > _HEAVY_FAMILY_BYTES for weight in weights)
+    return min(workers.cores(), worth_starting, 2 if is_heavy else worth_starting)
+
+
+def _fill(
+    parts: Sequence[tuple[str, int]], families: Sequence[tuple[str, int]], share: int
+) -> list[Bin]:
+    """Put the parts and then the families into bins. A bin ends when it has its share, or is full."""
     bins: list[Bin] = []
-    room = 0
+    filled = PART_BYTES
     for number, (name, weight) in enumerate([*parts, *families]):
-        if weight > room:
+        if filled >= share or filled + weight > PART_BYTES:
             bins.append(Bin([], []))
-            room = PART_BYTES
+            filled = 0
         if number < len(parts):
             bins[-1].parts.append(name)
         else:
             bins[-1].families.append(name)
-        room -= weight
+        filled += weight
     return bins

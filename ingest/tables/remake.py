@@ -18,8 +18,6 @@ from hindlog.store.tables import parquet, seals, whole_tables
 from hindlog.store.tables.ledger import FamilyState, Ledger, ProblemRow
 from hindlog.store.tables.schema import EVENT_TABLES
 
-_BYTES_PER_PROCESS = 24 << 20
-
 
 class MadeTables(NamedTuple):
     files: dict[str, list[str]]
@@ -156,10 +154,9 @@ class _EventTables:
         orders = [self._order(each, stale, owned_elsewhere) for each in bins]
         replaced = {order.name: each.parts for order, each in zip(orders, bins, strict=True)}
         total_bytes = sum(self._archived[family].weight for family in families)
-        processes = min(workers.cores(), 1 + total_bytes // _BYTES_PER_PROCESS)
         done_bytes = 0
         self._progress("Reading", done_bytes, total_bytes)
-        for order, made in workers.run_all(make_part, orders, processes):
+        for order, made in workers.run_all(make_part, orders, self._processes(stale)):
             self._unplaced[order.name] = made.files
             self._ledger.add_part(order.name, list(made.files), replaces=replaced[order.name])
             for reading in made.readings:
@@ -179,6 +176,10 @@ class _EventTables:
             self._progress("Reading", done_bytes, total_bytes)
         self.families_read.update(families)
 
+    def _processes(self, stale: set[str]) -> int:
+        weights = [self._archived[family].weight for family in stale & self._archived.keys()]
+        return packing.processes_for(weights)
+
     def _choose_parts(self, stale: set[str]) -> tuple[list[packing.Bin], Set[str]]:
         """The parts to write, and the old parts that still hold a family.
 
@@ -190,7 +191,8 @@ class _EventTables:
             left = {state.part for state in self._ledger.states_of(stale).values()}
             shrunk = left & remaining.keys()
             to_read = sorted(stale & archived.keys(), key=lambda f: (archived[f].mtime_ns, f))
-            bins = packing.pack(remaining, shrunk, [(f, archived[f].weight) for f in to_read])
+            weighed = [(family, archived[family].weight) for family in to_read]
+            bins = packing.pack(remaining, shrunk, weighed, self._processes(stale))
             damaged = {
                 part
                 for each in bins

@@ -171,14 +171,14 @@ def test_a_run_leaves_other_parts_alone(hindlog, home, monkeypatch):
 @pytest.mark.slow
 def test_worker_processes_give_the_same_tables(hindlog, home, monkeypatch):
     from hindlog.base import workers
-    from hindlog.ingest.tables import packing, remake
+    from hindlog.ingest.tables import packing
 
     for number in range(12):
         t.write(home, session_id(number), range(3))
     hindlog("archive")
     alone = hindlog.snapshot()
     monkeypatch.setattr(packing, "PART_BYTES", 20_000)
-    monkeypatch.setattr(remake, "_BYTES_PER_PROCESS", 1)
+    monkeypatch.setattr(packing, "_BYTES_PER_PROCESS", 1)
     monkeypatch.setattr(workers, "cores", lambda: 3)
     hindlog("rebuild")
     assert hindlog.snapshot() == alone

@@ -2,7 +2,8 @@
 
 import random
 
-from hindlog.ingest.tables.packing import PART_BYTES, Bin, pack
+from hindlog.base import workers
+from hindlog.ingest.tables.packing import PART_BYTES, Bin, pack, processes_for
 
 MB = 1 << 20
 
@@ -29,3 +30,21 @@ def test_a_thousand_small_runs_leave_few_parts_and_rewrite_each_byte_a_few_times
     assert max(parts.values()) <= PART_BYTES
     assert len(parts) < 2 * total / PART_BYTES
     assert rewritten < 6 * total
+
+
+def test_processes_get_equal_work():
+    families = [(f"family {number}", MB) for number in range(110)]
+
+    def weights(processes):
+        return [len(each.families) for each in pack({}, set(), families, processes)]
+
+    assert weights(1) == [48, 48, 14]
+    assert weights(2) == [28, 28, 28, 26]
+    assert weights(3) == [37, 37, 36]
+
+
+def test_little_work_or_a_heavy_family_means_fewer_processes(monkeypatch):
+    monkeypatch.setattr(workers, "cores", lambda: 8)
+    assert processes_for([]) == processes_for([MB] * 10) == 1
+    assert processes_for([MB] * 1000) == 8
+    assert processes_for([MB] * 1000 + [100 * MB]) == 2
