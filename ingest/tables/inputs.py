@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hindlog.importers.registry import all_importers, all_readers
 from hindlog.store.raw.catalog import Catalog, Holding
 
-ROWS_VERSION = 7
+ROWS_VERSION = 8
 """Raise it when code that all importers share gives other rows or columns: all are then redone."""
 
 _FAMILY_BYTES = 4096  # what a family weighs besides its files, so that tiny ones fill parts too
