@@ -18,6 +18,7 @@ import zstandard
 
 SHIFT_DAYS = 45
 AGENT_FOLDERS = (".claude", ".codex", ".local/share/opencode")
+_ARCHIVE_SHARE = 0.18  # of the sources' size, with the caches
 _TOKEN = re.compile(
     rb"([0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
     rb"|\b(?:msg|toolu|req|resp|call|ses|prt|tool|evt)_[0-9A-Za-z_]{3,60}"
@@ -70,8 +71,10 @@ def grow(homes: Sequence[Path], out: Path, size_bytes: float) -> None:
     """Fill `out` with whole copies of the homes, until it is as large as asked."""
     each_bytes = sum(map(size_of, homes))
     copies = range(max(1, -int(-size_bytes // each_bytes)))
-    if shutil.disk_usage(out.parent).free < 1.25 * each_bytes * len(copies):
-        raise SystemExit(f"There is no room in {out.parent} for {size_bytes / 1e9:.1f} GB.")
+    if shutil.disk_usage(out.parent).free < (1 + _ARCHIVE_SHARE) * each_bytes * len(copies):
+        raise SystemExit(
+            f"There is no room in {out.parent} for {size_bytes / 1e9:.1f} GB, archived."
+        )
     with ProcessPoolExecutor() as pool:
         for home in homes:
             files = [path for path in agent_files(home) if not path.name.endswith(("-wal", "-shm"))]

@@ -27,10 +27,11 @@ from measure import Cost, Home, allocated_bytes, heading, in_turn, show
 
 Record = dict[str, object]
 
-MB = 1e6
+MB, GB = 1e6, 1e9
 TOKENS = """SELECT ts::DATE AS day, model, sum(input_tokens), sum(output_tokens),
     sum(cache_write_tokens), sum(cache_read_tokens), sum(cost_usd)
     FROM usage GROUP BY ALL ORDER BY ALL"""
+WHOLE_SCRUB = "The first `sync`, which scrubs everything"
 QUERIES = {
     "Tokens per day and model": ["sql", TOKENS],
     "`ls`": ["ls"],
@@ -39,9 +40,11 @@ QUERIES = {
 
 
 class Bench:
-    def __init__(self, corpus: Path, work: Path, runs: int, others: list[Path]) -> None:
+    def __init__(
+        self, corpus: Path, work: Path, runs: int, others: list[Path], huge_bytes: float
+    ) -> None:
         self.source, self.repo, self.work, self.runs = corpus / "home", corpus / "repo", work, runs
-        self.others = others
+        self.others, self.huge_bytes = others, huge_bytes
 
     def home(self, name: str, corpus: Path) -> Home:
         return Home(self.work / "homes" / name, corpus)
@@ -53,9 +56,10 @@ class Bench:
         return home.hindlog("archive", watch_memory=watch_memory)
 
     @cached_property
-    def seconds_per_gb(self) -> float:
+    def on_the_corpus(self) -> Cost:
+        """The first run."""
         [cost] = in_turn(self.runs, partial(self.first_run, self.home("base", self.source)))
-        return cost.wall / grow.size_of(self.source) * 1e9
+        return cost
 
     @cached_property
     def tarball_mb(self) -> float:
@@ -136,25 +140,28 @@ class Bench:
             self.show_size(what, home)
 
     def scaled(self, corpus: Path, runs: int) -> tuple[Home, Cost]:
-        size_bytes = grow.size_of(corpus)
-        heading(f"{corpus.name}: {size_bytes / 1e9:.2f} GB")
-        base = self.seconds_per_gb
+        gb, base_gb = grow.size_of(corpus) / GB, grow.size_of(self.source) / GB
+        heading(f"{corpus.name}: {gb:.2f} GB")
+        base = self.on_the_corpus
         home = self.home("scaled", corpus)
         [first] = in_turn(runs, partial(self.first_run, home, watch_memory=True))
         show("First `archive`", first.wall, "s")
-        show("The same, per GB", first.wall / size_bytes * 1e9, "s", "the corpus", base)
+        show("The same, per GB", first.wall / gb, "s", "the corpus", base.wall / base_gb)
+        show("Its CPU time, per GB", first.cpu / gb, "s", "the corpus", base.cpu / base_gb)
         show("Its peak memory, all processes", first.memory_bytes / MB, "MB")
         show(
             "`archive` with nothing new", in_turn(3, partial(home.hindlog, "archive"))[0].wall, "s"
         )
         return home, first
 
-    def large(self, size_bytes: float = 4.7e9, runs: int | None = None) -> None:
-        corpus = grow.grown(self.source, self.work, size_bytes)
-        home, first = self.scaled(corpus, runs or min(self.runs, 3))
+    def large(self) -> None:
+        corpus = grow.grown(self.source, self.work, 4.7 * GB)
+        home, first = self.scaled(corpus, min(self.runs, 3))
         if self.repo.is_dir():
-            show("First `link`", home.hindlog("link", "--offline", "--repo", self.repo).wall, "s")
-        self.one_turn(home, corpus, first)
+            _show_cost("First `link`", home, 1, "link", "--offline", "--repo", self.repo)
+        _show_cost(WHOLE_SCRUB, home, 1, "sync")
+        # Small segments are joined about every twelfth run, so growth shows only over many turns.
+        self.one_turn(home, corpus, first, turns=24)
         self.queries(home, corpus)
         viewer.run(home, self.repo, self.runs)
         if self.repo.is_dir():
@@ -169,7 +176,22 @@ class Bench:
         viewer.run(home, self.repo, self.runs)
 
     def huge(self) -> None:
-        self.large(47e9, runs=1)
+        """Only what must stay level or usable. The peers would take longer than all of it."""
+        corpus = grow.grown(self.source, self.work, self.huge_bytes)
+        home, first = self.scaled(corpus, runs=1)
+        if self.repo.is_dir():
+            _show_cost("First `link`", home, 1, "link", "--offline", "--repo", self.repo)
+        commands = self.looks(home) | {
+            "search permission": ["search", "permission"],
+            "search deadlock": ["search", "deadlock"],
+        }
+        for name, args in commands.items():
+            _show_cost(f"`{name}`", home, self.runs, *args)
+        _show_cost("`search --all deadlock`", home, 1, "search", "--all", "deadlock")
+        _show_cost(WHOLE_SCRUB, home, 1, "sync")
+        self.one_turn(home, corpus, first, turns=self.runs)
+        if self.repo.is_dir():
+            self.one_review(home, corpus, first)
 
     def small(self) -> None:
         for sessions in (2_000, 20_000):
@@ -183,8 +205,7 @@ class Bench:
             make = partial(grow.grow, [other], size_bytes=350 * MB)
             self.scaled(grow.made(self.work / f"grown-{other.name}", make), min(self.runs, 3))
 
-    def one_turn(self, home: Home, corpus: Path, first: Cost) -> None:
-        runs = self.runs * 4
+    def one_turn(self, home: Home, corpus: Path, first: Cost, turns: int) -> None:
         with _latest_session(corpus) as path:
 
             def append_and_sync() -> Cost:
@@ -192,10 +213,11 @@ class Bench:
                 return home.hindlog("sync")
 
             waking, stored_bytes = append_and_sync(), allocated_bytes(home.archive)
-            [cost] = in_turn(runs, append_and_sync)
+            [cost] = in_turn(turns, append_and_sync)
         show("A turn in an old session, then `sync`", waking.wall, "s", "the first run", first.wall)
         show("One more turn, then `sync`", cost.wall, "s", "the first run", first.wall)
-        growth = (allocated_bytes(home.archive) - stored_bytes) / runs
+        show("Its CPU time", cost.cpu, "s", "the first run", first.cpu)
+        growth = (allocated_bytes(home.archive) - stored_bytes) / turns
         show("The archive's growth by that, in blocks", growth / 1e3, "kB")
         home.hindlog("sync")
 
@@ -212,7 +234,7 @@ class Bench:
                 _append(path, _writing(file), cwd=str(clone), gitBranch="one-more-turn")
                 home.run([*git, "add", file])
                 home.run([*git, "commit", "--message", f"Add {file.name}"])
-                return home.hindlog("review", "--offline", "--repo", clone)
+                return home.hindlog("review", "--offline", "--repo", clone, watch_memory=True)
 
             def talk_and_sync() -> Cost:
                 _append(path, _talk(), cwd=str(clone), gitBranch="one-more-turn")
@@ -222,6 +244,7 @@ class Bench:
             cost, syncing = in_turn(self.runs, commit_and_review, talk_and_sync)
         show("A turn and a commit, then `review`", cost.wall, "s", "the first run", first.wall)
         show("Its CPU time", cost.cpu, "s", "the first run", first.cpu)
+        show("Its peak memory, all processes", cost.memory_bytes / MB, "MB")
         show("A turn on that branch, then `sync`", syncing.wall, "s", "the first run", first.wall)
         show("Its CPU time", syncing.cpu, "s", "the first run", first.cpu)
 
@@ -245,15 +268,19 @@ class Bench:
         show("One more commit, then `sync`, CPU", cost.cpu, "s", "the first run", first.cpu)
         show("The first run's peak memory", first.memory_bytes / MB, "MB")
 
-    def queries(self, home: Home, corpus: Path) -> None:
-        ccusage: list[object] = ["ccusage", "claude", "daily", "--offline", "--json"]
-        self.beside("Tokens per day and model", home, ["sql", TOKENS], ccusage)
-        duckdb: list[object] = [sys.executable, "-c", "import duckdb"]
+    def looks(self, home: Home) -> dict[str, list[object]]:
+        """The quick commands that have no peer, by name."""
         commands: dict[str, list[object]] = {name: [name] for name in ("ls", "status", "du")}
         if (home.archive / "facts").is_dir():
             commands["why COMMIT"] = ["why", "HEAD~20", "--repo", self.repo]
             commands["why PR"] = ["why", _middle_pull(home)]
-        for name, args in commands.items():
+        return commands
+
+    def queries(self, home: Home, corpus: Path) -> None:
+        ccusage: list[object] = ["ccusage", "claude", "daily", "--offline", "--json"]
+        self.beside("Tokens per day and model", home, ["sql", TOKENS], ccusage)
+        duckdb: list[object] = [sys.executable, "-c", "import duckdb"]
+        for name, args in self.looks(home).items():
             self.beside(f"`{name}`", home, args, duckdb)
         for what, word in (("a common word", "permission"), ("a rare one", "deadlock")):
             rg: list[object] = ["rg", "-ic", "--hidden", word, corpus]
@@ -261,7 +288,7 @@ class Bench:
             self.beside(f"`search` in everything, {what}", home, ["search", "--all", word], rg)
 
     def year(self) -> None:
-        corpus = grow.grown(self.source, self.work, 4.7e9)
+        corpus = grow.grown(self.source, self.work, 4.7 * GB)
         heading("365 nightly runs over 4.7 GB")
         at_once, nightly = self.home("scaled", corpus), self.home("year", self.work / "nothing")
         at_once.hindlog("archive")
@@ -271,6 +298,11 @@ class Bench:
             pair = [partial(home.hindlog, *args) for home in (nightly, at_once)]
             slow, fast = in_turn(self.runs, *pair)
             show(what, slow.wall, "s", "archived at once", fast.wall)
+
+
+def _show_cost(what: str, home: Home, runs: int, *args: object) -> None:
+    [cost] = in_turn(runs, partial(home.hindlog, *args, watch_memory=True))
+    show(what, cost.wall, "s", f"CPU {cost.cpu:.3g} s, memory {cost.memory_bytes / MB:.0f} MB")
 
 
 def _journalled_at(archive: Path) -> float:
@@ -345,6 +377,7 @@ def main() -> None:
     parser.add_argument(
         "--homes", nargs="+", type=Path, default=[], help="for `agents`: homes to grow to 350 MB"
     )
+    parser.add_argument("--gigabytes", type=float, default=47, help="for `huge`: the corpus's size")
     args = parser.parse_args()
     if not (args.corpus / "home").is_dir():
         parser.error(f"{args.corpus} has no folder `home`")
@@ -353,7 +386,9 @@ def main() -> None:
     for name in set(os.environ) - {"PATH"}:
         del os.environ[name]
     others = [home.resolve() for home in args.homes]
-    bench = Bench(args.corpus.resolve(), args.work.resolve(), args.runs, others)
+    bench = Bench(
+        args.corpus.resolve(), args.work.resolve(), args.runs, others, args.gigabytes * GB
+    )
     for suite in args.suite:
         getattr(bench, suite)()
 
