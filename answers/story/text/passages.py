@@ -25,12 +25,14 @@ _SENTENCE_END = re.compile(r"(?<![\d.])(?<!\b\w)(?<!\bvs)[.!?]+[*\")]* +(?![a-z]
 _INLINE_CODE = re.compile(r"`[^`]*`|\"[^\"]*\"|https?://\S+")
 _PLAIN_WORD = re.compile(r"[(\[*_«“¿]*(?:[^\W\d_]+(?:['’/-][^\W\d_]+)*|\d{1,4})[\W_]{0,4}")
 _MACHINE_LINE = re.compile(
-    r"""^\s*(?:[$%❯›⏺⎿●✓✗✔×│├└╭╰+{}<]|={3}|-{3}\s*\w|@@|//|at\ \S+[.:(]|Traceback\ \(|\[\w+\]\s*$
-        |(?:\w*(?:Error|Exception)|error|fatal|panic|warning|FAIL\w*|ERROR|WARN\w*)\b[:\[ ]
+    r"""^\s*(?:[$%]\ |[❯›⏺⎿●✓✗✔×│├└╭╰+{}<]|={3}|-{3}\s*\w|@@|//|at\ \S+[.:(]|Traceback\ \(|\[\w+\]\s*$
+        |(?:\w*(?:Error|Exception)|Erreur|error|fatal|panic|warning)\ ?[:\[]|(?:ERROR|WARN\w*)\b
+        |[\w./-]+:\ [^:]*not\ found
         |\[[a-z-]+\]\ [A-Z]|[a-z]+:\ [A-Z]|[A-Z][a-z]+ing\ .*\.{3}$
         |\S+:\d+:\d+|[\w.-]+@[\w.-]+[ :][~/])
     |\d\d:\d\d:\d\d|\w:\d+:\d+:\ |,\ line\ \d+(?:,|$)|[{};]\s*$|\S\t|\S\ {4,}\S
-    |(?:Error|Exception):\ |(?:\w:\ [a-z][^:.]*){3}""",
+    |(?:Error|Exception):\ |:\ (?:fatal\ )?error(?:\ [A-Z]+\d+)?:\ |\bERR!|\bFAIL(?:ED|URE)?(?::|\ in\ )
+    |^FAIL|(?:\w:\ [a-z][^:.]*){3}""",
     re.VERBOSE,
 )
 
@@ -149,7 +151,8 @@ def _without_pastes(lines: list[_Line]) -> list[_Line]:
     if sum(by_machine[n] for n in pasted) < 2:
         return lines
     first = blocks[pasted[0]][0]
-    introduction = [first] if first.text.rstrip().endswith((":", "?", ".")) else []
+    is_typed = first.text.rstrip().endswith((":", "?", ".")) or Words(first.text).has(cues.PERSONAL)
+    introduction = [first] if is_typed else []
     before = [line for block in blocks[: pasted[0]] for line in block]
     after = [line for block in blocks[pasted[-1] + 1 :] for line in block]
     return [line for line in (*before, *introduction, *after) if not _may_be_output(line.text)]
@@ -210,13 +213,14 @@ def _unwrapped(lines: list[_Line], text: str) -> list[_Line]:
 def _runs_of_sentences(text: str, *, by_agent: bool) -> Iterator[tuple[int, int]]:
     """The starts and ends of runs of whole sentences, each run as long as fits a passage.
 
-    An agent's "Let me fix that:" is set apart from the finding before it. A sentence that is too
+    An agent's "Let me fix that:" or "Done." is set apart from what it found. A sentence that is too
     long for any passage is cut at a space.
     """
     start = end = 0
+    was_routine = False
     for stop in [*(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]:
-        announces = by_agent and end > start and _announces(text[end:stop])
-        if end > start and (announces or stop - start > _PASSAGE_CHARS):
+        is_routine = by_agent and _is_routine(text[end:stop])
+        if end > start and (is_routine or was_routine or stop - start > _PASSAGE_CHARS):
             yield start, len(text[:end].rstrip())
             start = end
         while stop - start > _LONGEST_SENTENCE:
@@ -224,10 +228,11 @@ def _runs_of_sentences(text: str, *, by_agent: bool) -> Iterator[tuple[int, int]
             cut = space if space > 0 else start + _PASSAGE_CHARS
             yield start, cut
             start = cut + (space > 0)
-        end = stop
+        end, was_routine = stop, is_routine
     if end > start:
         yield start, end
 
 
-def _announces(sentence: str) -> bool:
-    return sentence.endswith(":") or Words(sentence[:20]).has(cues.NARRATION)
+def _is_routine(sentence: str) -> bool:
+    opening = Words(sentence[:20])
+    return sentence.endswith(":") or opening.has(cues.NARRATION) or opening.has(cues.STATUS)
