@@ -5,19 +5,21 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
+from hindlog.answers.story.choices import is_about_process, is_labelled
 from hindlog.answers.story.exchanges import Exchange, Question, Speech
 from hindlog.answers.story.model import Part, Speaker
-from hindlog.answers.story.moves import Act, Move, reads_a_review, telling_passages
+from hindlog.answers.story.moves import Act, Move, reads_a_review
 from hindlog.answers.story.text import cues
 from hindlog.answers.story.text.passages import Passage
-from hindlog.answers.story.weighing import Scales, opening_of
+from hindlog.answers.story.text.words import Words
+from hindlog.answers.story.weighing import STANDALONE_STEMS, Scales, belongs, opening_of
 from hindlog.linking.lines import normalise_all
 
 _CHOSEN_OPTION, _ACCEPTED_PROPOSAL, _REFUSED_PROPOSAL = 4.5, 3.0, 4.0
-_STANDALONE_STEMS = 5
+_STAND_IN, _STAND_IN_STEMS = 4.5, 3
 _MOST_PASSED_OVER = 3
 _TITLE_CHARS = 60
-_FINDING_STEMS, _FINDING_TITLE_STEMS = 10, 4
+_POINTING_STEMS, _FINDING_STEMS = 10, 7
 _LONG_REPLY_CHARS = 120
 """A shorter reply in the midst of work only says what the agent will do next."""
 
@@ -59,12 +61,13 @@ class Candidate:
 
     @property
     def sums_up(self) -> bool:
-        """It is a whole thought from the agent's last reply to anything but a chore."""
+        """It is a whole thought from the agent's last reply, and no option that is merely offered."""
         move = self.draft.move
-        is_last = self.excerpts[0].speech is move.beat.exchange.last_reply
-        passage = self.excerpts[0].passage
-        stands_alone = len(passage.words.stems) >= _STANDALONE_STEMS and passage.shape != "row"
-        return is_last and stands_alone and move.act is not Act.CHORE and not move.beat.is_aside
+        speech, passage = self.excerpts[0]
+        is_last = speech is move.beat.exchange.last_reply
+        stands_alone = len(passage.words.stems) >= STANDALONE_STEMS and passage.shape != "row"
+        is_on_offer = is_labelled(passage) and speech.passages[-1].is_question
+        return is_last and stands_alone and not is_on_offer and not move.beat.is_aside
 
 
 def candidates_of(moves: Sequence[Move], scales: Scales, source: Speech | None) -> list[Candidate]:
@@ -74,11 +77,14 @@ def candidates_of(moves: Sequence[Move], scales: Scales, source: Speech | None) 
     offered = {
         move.choice.reply: move
         for move in moves
-        if move.choice and move.choice.chosen and move.act is not Act.NUDGE
+        if move.choice and move.choice.chosen and move.act not in (Act.NUDGE, Act.CHORE)
     }
     plans = _standing_plans(moves)
     found: list[Candidate] = []
     for move in moves:
+        # Whoever asks about some lines may be asking about those very tests.
+        if move.act is Act.CHORE or move.is_detour or (move.only_adds_tests and not scales.focus):
+            continue
         writer = _Writer(move, drafts[move], scales)
         exchange = move.beat.exchange
         found += writer.users_words()
@@ -99,7 +105,23 @@ def candidates_of(moves: Sequence[Move], scales: Scales, source: Speech | None) 
                 or reply is exchange.replies[0]
             ):
                 found += writer.reply(reply)
+    found = [each for each in found if belongs(each.draft.move, *each.excerpts[0])]
+    if not any(candidate.draft.part is Part.ASKED for candidate in found):
+        _stand_in_for_the_ask(found)
     return found
+
+
+def _stand_in_for_the_ask(candidates: Sequence[Candidate]) -> None:
+    """If the session that began a change is gone, the passage closest to its title says why."""
+
+    def title_stems(candidate: Candidate) -> int:
+        passage, topic = candidate.excerpts[0].passage, candidate.draft.move.beat.topic
+        return 0 if passage.shape == "row" else len(passage.words.stems & topic.title)
+
+    best = max(candidates, key=lambda each: (title_stems(each), each.weight), default=None)
+    if best and title_stems(best) >= _STAND_IN_STEMS:
+        best.draft, best.needs = Draft(Part.ASKED, best.draft.move), ()
+        best.weight = max(best.weight, _STAND_IN)
 
 
 def _part(move: Move) -> Part:
@@ -157,7 +179,7 @@ def _standing_plans(moves: Sequence[Move]) -> set[Speech]:
 def _answered(move: Move, question: Question) -> Iterator[Candidate]:
     """The question, and the options that the user chose in the agent's question tool."""
     chosen = [option for option in question.options if option.chosen]
-    if not chosen or move.act is Act.CHORE:
+    if not chosen:
         return
     answer = " ".join(": ".join(filter(None, (each.label, each.description))) for each in chosen)
     call = question.call
@@ -165,12 +187,10 @@ def _answered(move: Move, question: Question) -> Iterator[Candidate]:
     for speaker, text in ((Speaker.AGENT, question.text), (Speaker.CHOICE, answer)):
         speech = Speech(speaker, text, call.session_id, call.turn, call.seq, call.ts)
         excerpts += [Excerpt(speech, passage) for passage in speech.passages[:1]]
-    # An option that names a slash command chooses the next step, and nothing about the change.
-    is_chore = (
-        any(each.passage.words.has(cues.CHORE) for each in excerpts[:1]) or " /" in f" {answer}"
-    )
-    if len(excerpts) == 2 and not is_chore:
-        others = [option.label for option in question.options if not option.chosen]
+    topic, asked = move.beat.topic, Words(question.text)
+    others = [option.label for option in question.options if not option.chosen]
+    is_chore = topic.is_routine(asked) and not topic.is_named_in(asked)
+    if len(excerpts) == 2 and not is_chore and not is_about_process(topic, answer, others):
         yield Candidate(Draft(Part.DECIDED, move, _chosen_over(others)), excerpts, _CHOSEN_OPTION)
 
 
@@ -194,20 +214,14 @@ class _Writer:
         """For what the agent decided by itself."""
 
     def users_words(self) -> Iterator[Candidate]:
-        if (
-            not self._typed
-            or self._move.act in (Act.CHORE, Act.NUDGE)
-            or self._only_asks_for_review()
-        ):
+        if not self._typed or self._move.act is Act.NUDGE:
             return
         opening = self._exchange.opening
-        telling = telling_passages(self._move.beat)
+        telling = self._move.beat.telling
         if self._move.act is Act.ASK and not telling:
             telling = self._move.beat.said
-        elif (
-            self._move.act is Act.REVIEW
-        ):  # "High severity" is no finding, nor is "there's a new one"
-            telling = [each for each in telling if len(each.words.stems) >= _FINDING_TITLE_STEMS]
+        elif self._move.act is Act.REVIEW:
+            telling = [each for each in telling if self._is_finding(each)]
         for place, passage in enumerate(telling):
             weight = self._scales.weight(self._move, opening, passage, place)
             needs = [Excerpt(opening, telling[0])] if self._move.act is Act.ASK else self._chosen()
@@ -218,7 +232,7 @@ class _Writer:
     def proposal(self) -> Iterator[Candidate]:
         """What the user chose or turned down, with their answer."""
         move, before = self._move, self._exchange.before
-        if move.act in (Act.CHORE, Act.NUDGE):
+        if move.act is Act.NUDGE:
             return
         if chosen := self._chosen():
             is_option = move.choice and move.choice.passed_over
@@ -247,10 +261,7 @@ class _Writer:
     def reply(self, speech: Speech) -> Iterator[Candidate]:
         act = self._move.act
         answers = act in (Act.REMARK, Act.CORRECTION, Act.REJECTION, Act.REVIEW)
-        is_about_other_work = act is Act.CHORE or self._move.beat.is_aside
         for place, passage in self._prose(speech):
-            if is_about_other_work and not self._scales.names_the_change(passage):
-                continue
             weight = self._scales.weight(self._move, speech, passage, place)
             excerpts = _whole(speech, passage)
             if act is Act.REJECTION and passage.words.has(cues.CHOICE):  # what is done instead
@@ -282,6 +293,8 @@ class _Writer:
         choice, said = self._move.choice, self._move.beat.said
         if not choice or not choice.chosen:
             return []
+        if self._move.act is Act.REVIEW and all("?" in each.text for each in choice.chosen):
+            return []  # "Shall I mend these?" and "yes"
         option = [Excerpt(choice.reply, passage) for passage in choice.chosen]
         return [*option, Excerpt(self._exchange.opening, said[0])]
 
@@ -293,14 +306,13 @@ class _Writer:
         return _whole(reply, max(weights, key=weights.__getitem__)) if weights else []
 
     def _opening_words(self) -> list[Excerpt]:
-        telling = telling_passages(self._move.beat)
+        telling = self._move.beat.telling
         return [Excerpt(self._exchange.opening, passage) for passage in telling[:1]]
 
-    def _only_asks_for_review(self) -> bool:
-        beat = self._move.beat
-        has_one_fetched = self._exchange.kind == "prompt" and reads_a_review(beat)
-        return (
-            self._move.act is Act.REVIEW
-            and (beat.words.has(cues.REVIEW) or has_one_fetched)
-            and len(beat.words.stems) < _FINDING_STEMS
-        )
+    def _is_finding(self, passage: Passage) -> bool:
+        """A label such as "High severity" is none, nor is "See what the bot says now"."""
+        beat, words = self._move.beat, passage.words
+        only_points_to_one = reads_a_review(beat) and len(beat.words.stems) < _POINTING_STEMS
+        if only_points_to_one or words.has(cues.REVIEW):
+            return False
+        return len(beat.topic.subject_of(words)) >= _FINDING_STEMS or beat.topic.is_named_in(words)

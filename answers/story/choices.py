@@ -1,11 +1,13 @@
 """What a "1", an "Option C" or a "yes" chose, from the agent's message before it."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hindlog.answers.story.exchanges import Speech
 from hindlog.answers.story.text import cues
 from hindlog.answers.story.text.passages import Passage
+from hindlog.answers.story.text.topic import Topic
 from hindlog.answers.story.text.words import Words
 
 _OPTION_WORD = r"(?i:option|approach|approche|solution|choix|choice)"
@@ -14,6 +16,7 @@ _NAMED = re.compile(rf"{_OPTION_WORD} +#?([A-Ha-h1-9])\b")
 _BARE = re.compile(r"(?<![\w.'’/-])([A-H1-9])(?![\w'’/-]|\.\d)")
 _NUMBERED_LINE = re.compile(r"^\s*(?:\d|[A-H])[.)] ", re.MULTILINE)
 _ARTICLE = re.compile(r"A (?!(?:and|is|et|est) )[^\W\d]{2}")
+_SLASH_COMMAND = re.compile(r"(?:^| )/[\w:-]+(?: |$)")
 _PICKING_CHARS = 40
 _TERSE_CHARS = 70
 _TITLE_CHARS = 70
@@ -71,15 +74,37 @@ def choice_of(answer: str, words: Words, reply: Speech) -> Choice | None:
             gists = [passage for offer in chosen for passage in offer.gist]
             return Choice(reply, gists, others if exclusive else [])
     agrees = words.has(cues.AGREEMENT) and len(answer) <= _TERSE_CHARS
-    if agrees or (not words.stems and not words.has(cues.OBJECTION | cues.CHORE)):
+    if agrees or (not words.stems and not words.has(cues.OBJECTION)):
         return Choice(reply, _proposal(reply), [])
     return None
+
+
+def is_about_process(topic: Topic, chosen: str, others: Sequence[str]) -> bool:
+    """Whether a choice says what to do next, or who does it, and nothing about the change.
+
+    "1. Commit now" does, and so does any option next to "2. Use a subagent for each task".
+    "A. At commit time" does not.
+    """
+    label = _LABELLED.match(chosen)
+    words = Words(chosen[label.end() :] if label else chosen)
+    if _SLASH_COMMAND.search(chosen):
+        return True
+    if topic.is_named_in(words):
+        return False
+    delegates = any(Words(option).has(cues.DELEGATION) for option in (chosen, *others))
+    return delegates or bool(topic.chores_in(words.opening(1)))
+
+
+def is_labelled(passage: Passage) -> bool:
+    """As "2. Use a table" and "Option B" are."""
+    return bool(_LABELLED.match(passage.text))
 
 
 def _picked_labels(answer: str) -> set[str]:
     """`B` for "I think B, it is simpler", and `2` and `3` for "yeah 2 and 3".
 
-    An answer that is a list itself replies to several questions, and picks nothing.
+    An answer that is a list itself replies to several questions, and picks nothing. Nor does a
+    question such as "Is 2 part of this?".
     """
     if len(_NUMBERED_LINE.findall(answer)) > 1:
         return set()
@@ -91,7 +116,7 @@ def _picked_labels(answer: str) -> set[str]:
     return {
         found[1]
         for found in _BARE.finditer(answer)
-        if found.start() < _PICKING_CHARS
+        if found.start() < (1 if answer.endswith("?") else _PICKING_CHARS)
         and not (found.start() == 0 and _ARTICLE.match(answer))
         and (len(answer) <= _TERSE_CHARS or answer[found.end() : found.end() + 1] in ".,)")
     }

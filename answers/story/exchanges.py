@@ -38,6 +38,7 @@ class CallRow(NamedTuple):
     refused: bool | None
     command: str | None
     questions: str | None
+    test_result: str | None
 
 
 class EditRow(NamedTuple):
@@ -62,9 +63,13 @@ class EditRow(NamedTuple):
         return self.path.lower().endswith((".md", ".txt", ".rst", ".adoc"))
 
     @property
+    def is_test(self) -> bool:
+        return is_test(self.path_tail)
+
+    @property
     def is_product(self) -> bool:
         """Its file is neither prose nor a test."""
-        return not self.is_note and not is_test(self.path_tail)
+        return not self.is_note and not self.is_test
 
     @property
     def path_tail(self) -> str:
@@ -133,6 +138,15 @@ class Exchange:
     def last_reply(self) -> Speech | None:
         return self.replies[-1] if self.replies else None
 
+    @cached_property
+    def writes_product(self) -> bool:
+        return any(edit.is_product for edit in self.edits)
+
+    @property
+    def answers_a_question(self) -> bool:
+        reply = self.before.last_reply if self.before else None
+        return bool(reply and any(each.is_question for each in reply.passages[-3:]))
+
     def earlier(self) -> Iterator["Exchange"]:
         """Those of its session, the nearest first."""
         exchange = self.before
@@ -143,7 +157,10 @@ class Exchange:
     def is_mid_work(self, reply: Speech) -> bool:
         """Between its first edit and its last word, an agent mostly talks of getting code to run."""
         has_begun = bool(self.edits) and seconds(self.edits[0].ts) < seconds(reply.ts)
-        return has_begun and reply is not self.last_reply
+        goes_on = reply is not self.last_reply or any(
+            call.seq > reply.seq for call in self.calls[-1:]
+        )
+        return has_begun and goes_on
 
     @property
     def commands(self) -> list[str]:

@@ -5,29 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from hindlog.answers.story.choices import Choice, choice_of
+from hindlog.answers.story.choices import Choice, choice_of, is_about_process
+from hindlog.answers.story.chores import only_keeps_house, repairs_the_branch
+from hindlog.answers.story.pointers import pointers_in
 from hindlog.answers.story.removals import Removal, removals_in
 from hindlog.answers.story.text import cues
-from hindlog.answers.story.text.passages import Passage
 from hindlog.answers.story.text.words import Words
 from hindlog.answers.story.thread import Beat
 
-_CHORE_WORDS = 14
-"""A passage of up to so many words that names a chore is nothing more."""
+_SHORT_WORDS = 14
 _REPORT_WORDS = 35
-_IDENTIFIER = re.compile(r"[a-z][A-Z]|[a-z]_[a-z]|\w\(\)")
+_IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]|\w\(\)|`|\.[a-z]{2,4}\b")
 _REVIEW_CHARS = 130
 """A prompt that asks for a review says so at once."""
-_TELLING_STEMS = 2
 _TYPED_CHARS = 300
 """Cues further on in a prompt are mostly in something pasted."""
-_HOUSEKEEPING = re.compile(
-    r"\bgit (?:-C \S+ )?(?:commit|push|pull|rebase|merge|stash|switch|checkout|cherry-pick)\b"
-    r"|\b(?:gh pr|glab mr) (?:create|edit|update|merge|ready|comment|note)\b"
-    r"|\b(?:gh|glab) issue (?:create|edit|update|close)\b"
-)
-_FILES_AN_ISSUE = re.compile(r"(?:create|update)_?(?:issue|ticket)", re.IGNORECASE)
-"""As trackers name their tools."""
 _READS_REVIEW = re.compile(r"\b(?:gh|glab)\b.*(?:/comments|/reviews|--comments|reviewThreads)")
 
 
@@ -58,17 +50,37 @@ class Move:
     act: Act
     choice: Choice | None = None
     removal: Removal | None = None
-    is_detour: bool = False
-    """No code came of it, and the user's words have nothing in common with those that got some."""
     is_upkeep: bool = False
-    """It only brought tests or documents up to date with code that was already written."""
+    """With code already written, it only saw to tests, documents or a pasted error."""
+
+    @property
+    def is_side_matter(self) -> bool:
+        """Only what names the change is quoted from it."""
+        beat = self.beat
+        refuses_a_command = beat.exchange.kind == "feedback" and beat.exchange.stopped == "shell"
+        return beat.is_aside or self.is_upkeep or (refuses_a_command and beat.words.has(cues.CHORE))
+
+    @property
+    def is_detour(self) -> bool:
+        """Talk, such as "Can you reach the tracker?", that has no bearing on the change."""
+        beat = self.beat
+        if self.act is not Act.REMARK or beat.led_to_code or beat.exchange.answers_a_question:
+            return False
+        weighs_something = beat.words.has(cues.REASON | cues.CHOICE)
+        return not weighs_something and not beat.topic.shared_with(beat.words)
+
+    @property
+    def only_adds_tests(self) -> bool:
+        """To a change that is not about them."""
+        is_for_tests = self.is_upkeep and any(edit.is_test for edit in self.beat.exchange.edits)
+        return is_for_tests and bool(self.beat.said) and "test" not in self.beat.topic.title
 
     @property
     def corrects(self) -> bool:
         return self.act in (Act.CORRECTION, Act.REJECTION)
 
 
-def moves_of(thread: Sequence[Beat], topic: frozenset[str]) -> list[Move]:
+def moves_of(thread: Sequence[Beat]) -> list[Move]:
     removals = removals_in(thread)
     builds_reviews = _builds_reviews(thread)
     moves: list[Move] = []
@@ -77,60 +89,22 @@ def moves_of(thread: Sequence[Beat], topic: frozenset[str]) -> list[Move]:
         earlier = moves[-1] if moves and moves[-1].beat.after is beat else None
         choice = _choice(beat)
         is_first_work = not any(move.beat.exchange.edits for move in moves)
-        act = Act.REVIEW
-        if not _is_review(beat, earlier, choice, is_first_work, builds_reviews):
+        if repairs_the_branch(beat, is_first_work=is_first_work):
+            act = Act.CHORE
+        elif _is_review(beat, earlier, choice, is_first_work, builds_reviews):
+            act = Act.REVIEW
+        else:
             act = _act(beat, choice, beat in removals)
         move = Move(beat, len(moves), act, choice, removals.get(beat))
-        edits = beat.exchange.edits
-        if any(edit.is_product for edit in edits):
-            has_product = True
-        elif edits and act is not Act.REVIEW and not move.corrects:
-            move.is_upkeep = has_product
+        exchange = beat.exchange
+        if has_product and exchange.edits and act is not Act.REVIEW:
+            is_paste = exchange.kind == "prompt" and not beat.said
+            move.is_upkeep = is_paste or not exchange.writes_product
+        has_product = has_product or exchange.writes_product
         moves.append(move)
-    if ask := _ask(moves, topic):
+    if ask := _ask(moves):
         ask.act = Act.ASK
-        for move in moves[: ask.position]:  # small talk, such as "Can you reach the tracker?"
-            if move.act is Act.REMARK and move.beat.words.stems.isdisjoint(topic):
-                move.act = Act.CHORE
-    for move in moves:
-        if move.act is Act.REQUEST and _only_tidies_up(move.beat):
-            move.act = Act.CHORE
-    fruitful = [move.beat for move in moves if move is ask or move.beat.exchange.edits]
-    vocabulary = topic.union(*(beat.words.stems for beat in fruitful))
-    for move in moves:
-        stems = move.beat.words.stems
-        if move.act in (Act.REMARK, Act.REJECTION, Act.NUDGE) and not move.beat.led_to_code:
-            move.is_detour = bool(stems) and 3 * len(stems & vocabulary) < min(len(stems), 6)
     return moves
-
-
-def _only_tidies_up(beat: Beat) -> bool:
-    """Whether a further request is for a test, or to get the branch working again."""
-    words = beat.words
-    return beat.exchange.kind == "prompt" and words.has(cues.TIDYING) and not words.has(cues.CHOICE)
-
-
-def _is_chore(beat: Beat, passage: Passage) -> bool:
-    words = passage.words
-    is_short = len(passage.text.split()) <= _CHORE_WORDS
-    names_one = beat.names_a_chore(words) if is_short else words.opening(1).has(cues.CHORE)
-    return names_one and not words.has(cues.REASON | cues.WITHDRAWAL)
-
-
-def telling_passages(beat: Beat) -> list[Passage]:
-    """What the user said that is no chore, and more than a word of assent."""
-    return [each for each in beat.said if _says_something(each) and not _is_chore(beat, each)]
-
-
-def _says_something(passage: Passage) -> bool:
-    """One telling word is enough in an objection, such as "No, use tabs".
-
-    "This fails:" only leads up to something, which is a paste if it is not quoted.
-    """
-    words = passage.words
-    if passage.introduces:
-        return len(words.stems) >= 2 * _TELLING_STEMS
-    return len(words.stems) >= (1 if words.has(cues.OBJECTION) else _TELLING_STEMS)
 
 
 def _choice(beat: Beat) -> Choice | None:
@@ -172,7 +146,7 @@ def _is_review(
         return True
     if not is_first_work and _reads_as_a_report(beat):
         return True
-    if is_first_work and exchange.edits and len(beat.words.all) > _CHORE_WORDS:
+    if is_first_work and exchange.edits and len(beat.words.all) > _SHORT_WORDS:
         return False
     opening = " ".join(passage.text for passage in beat.said)
     if exchange.kind == "command":
@@ -187,10 +161,13 @@ def reads_a_review(beat: Beat) -> bool:
 
 
 def _reads_as_a_report(beat: Beat) -> bool:
-    """A pasted finding is long, names code, and neither asks nor speaks of "I" or "we"."""
-    text, words = beat.own_text, beat.words
-    is_impersonal = not words.has(cues.PERSONAL) and words.has(cues.ARTICLE) and "?" not in text
-    return is_impersonal and len(words.all) >= _REPORT_WORDS and bool(_IDENTIFIER.search(text))
+    """A pasted finding is long, names code and a fault, and opens with no question, "I" or "we"."""
+    opening = " ".join(passage.text for passage in beat.said)[:_TYPED_CHARS]
+    words = Words(opening)
+    if words.has(cues.PERSONAL) or "?" in opening or not words.has(cues.ARTICLE):
+        return False
+    is_long = len(beat.words.all) >= _REPORT_WORDS
+    return is_long and beat.words.has(cues.CRITICISM) and bool(_IDENTIFIER.search(beat.own_text))
 
 
 def _act(beat: Beat, choice: Choice | None, removes: bool) -> Act:
@@ -198,22 +175,24 @@ def _act(beat: Beat, choice: Choice | None, removes: bool) -> Act:
     typed = Words(" ".join(passage.text for passage in beat.said)[:_TYPED_CHARS])
     if exchange.kind == "plan":
         return Act.REQUEST
-    if _only_keeps_house(beat) and not typed.has(cues.WITHDRAWAL):
+    if only_keeps_house(beat) and not typed.has(cues.WITHDRAWAL):
         return Act.CHORE
     if choice and choice.chosen and not typed.has(cues.WITHDRAWAL):
-        is_about_a_chore = all(map(_offers_a_chore, choice.chosen))
-        return Act.NUDGE if is_about_a_chore and not telling_passages(beat) else Act.CHOICE
+        options = [offer.passages[0].text for offer in choice.passed_over]
+        if is_about_process(beat.topic, choice.chosen[0].text, options):
+            return Act.CHOICE if beat.topic.is_named_in(typed) else Act.NUDGE
+        return Act.CHOICE
     if _is_sent_again(beat):
         return Act.NUDGE
-    if not telling_passages(beat):
+    if not beat.telling:
         # A word about one call says nothing of the work that goes on after it.
-        return Act.CHORE if beat.names_a_chore(typed) and exchange.kind == "prompt" else Act.NUDGE
+        return Act.CHORE if beat.is_chore(typed) and exchange.kind == "prompt" else Act.NUDGE
     before = exchange.before
     follows_work = bool(before and (before.replies or before.calls or before.kind == "feedback"))
     objects = typed.has(cues.OBJECTION) and not typed.has(cues.NO_OBJECTION)
     if exchange.undone or (follows_work and (removes or typed.has(cues.WITHDRAWAL))):
         return Act.REJECTION
-    if typed.has(cues.ERRAND) and len(typed.all) <= 2 * _CHORE_WORDS and not exchange.edits:
+    if typed.has(cues.ERRAND) and len(typed.all) <= 2 * _SHORT_WORDS and not exchange.edits:
         return Act.NUDGE
     if exchange.stopped == "edit" and objects:
         return Act.REJECTION
@@ -226,24 +205,10 @@ def _act(beat: Beat, choice: Choice | None, removes: bool) -> Act:
     return Act.REQUEST if exchange.edits else Act.REMARK
 
 
-def _offers_a_chore(option: Passage) -> bool:
-    """As "1. Commit now" does, and "A. At commit time" does not."""
-    words = [word for word in option.words.all if len(word) > 1 and word != "option"]
-    return not cues.CHORE.isdisjoint(words[:1])
-
-
-def _only_keeps_house(beat: Beat) -> bool:
-    """A short prompt on which the agent only ran git or filed an issue is a chore, in any language."""
-    exchange = beat.exchange
-    if exchange.edits or len(beat.words.all) > 2 * _CHORE_WORDS:
-        return False
-    if any(_FILES_AN_ISSUE.search(call.tool) for call in exchange.calls):
-        return True
-    return any(map(_HOUSEKEEPING.search, exchange.commands))
-
-
 def _is_sent_again(beat: Beat) -> bool:
-    return bool(beat.after and beat.after.exchange.stopped and _repeats(beat.after))
+    after = beat.after
+    came_to_nothing = beat.is_self_contained and not beat.exchange.edits
+    return bool(after and (after.exchange.stopped or came_to_nothing) and _repeats(after))
 
 
 def _repeats(beat: Beat) -> bool:
@@ -253,23 +218,39 @@ def _repeats(beat: Beat) -> bool:
     return bool(earlier) and earlier <= beat.words.stems
 
 
-def _ask(moves: Sequence[Move], topic: frozenset[str]) -> Move | None:
+def _ask(moves: Sequence[Move]) -> Move | None:
     """The first request, up to the first edit, that has much to do with what the change is called."""
     requests = []
     for move in moves:
         beat = move.beat
-        is_go_ahead = beat.names_a_chore(beat.words) or beat.words.has(cues.AGREEMENT)
-        is_terse_request = beat.exchange.edits and not is_go_ahead
-        has_words = telling_passages(beat) or is_terse_request or beat.exchange.kind == "command"
-        is_open = move.act not in (Act.REVIEW, Act.REJECTION, Act.CHORE, Act.CHOICE)
-        is_open = is_open and not _is_sent_again(beat)
-        if has_words and is_open and beat.said and not (beat.is_aside and not beat.exchange.edits):
+        if _could_be_the_ask(move):
             requests.append(move)
         if beat.is_linked and beat.exchange.edits and not beat.is_aside:
             break
-    best = max((len(move.beat.stems & topic) for move in requests), default=0)
-    ask = next((move for move in requests if 3 * len(move.beat.stems & topic) >= best), None)
+    shared = {move: len(move.beat.stems & move.beat.topic.stems) for move in requests}
+    most = max(shared.values(), default=0)
+    # One shared word is chance, and "Fix issue 12" has none to share.
+    fitting = (m for m in requests if most < 2 or 3 * shared[m] >= most or pointers_in(m.beat))
+    ask = next(fitting, None)
     writing = [move for move in moves if move.beat.is_linked and move.beat.exchange.edits]
     if not ask and len(writing) == 1 and writing[0].act is Act.CHORE:
         return writing[0]  # the whole change is that chore
     return ask
+
+
+def _could_be_the_ask(move: Move) -> bool:
+    beat, exchange = move.beat, move.beat.exchange
+    subject = beat.topic.subject_of(beat.words)
+    if not beat.said or _is_sent_again(beat) or (beat.is_aside and not exchange.edits):
+        return False
+    if move.act in (Act.REVIEW, Act.REJECTION) or (move.choice and move.choice.chosen):
+        return False
+    if pointers_in(beat):  # also in "Make a branch and fix issue 12"
+        return True
+    if move.act is Act.CHORE:
+        # "Merge duplicate carts" sounds like one, so here the agent's calls must bear that out.
+        keeps_house = only_keeps_house(beat) or repairs_the_branch(beat, is_first_work=True)
+        return not keeps_house and len(subject) > 1
+    sets_to_work = exchange.edits or (exchange.calls and not exchange.before)
+    is_terse_request = sets_to_work and subject and not beat.words.has(cues.AGREEMENT)
+    return bool(beat.telling or is_terse_request or exchange.kind == "command")

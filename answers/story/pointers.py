@@ -16,20 +16,30 @@ _POINTER = re.compile(
     r"(?:#|issues?[ /]|ticket |^/\S+ +)(\d+)\b|\b([A-Z]{2,}-\d+)\b|([\w.-]+\.(?:md|txt|rst))\b",
     re.IGNORECASE,
 )
+_HOUSE_RULES = re.compile(r"(?!TASK|PLAN|TODO|SPEC|ISSUE)[A-Z]+\.\w+|(?i:readme|changelog)\.\w+")
+"""A file such as CONTRIBUTING.md is there for every change, and asks for none."""
 _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|[|:] ?)", re.MULTILINE)
-_FIELD = re.compile(r"^(?!title:)\w+:\t.*\n|^title:\t", re.MULTILINE)
+_FIELD = re.compile(r"^(?!title:)\w+:\t.*\n|^title:\t|^--$", re.MULTILINE)
 _TEXT_KEYS = ("title", "body", "description", "text")
+
+
+def pointers_in(beat: Beat) -> list[str]:
+    """The issues that a short request names, or else its files."""
+    exchange = beat.exchange
+    if len(beat.words.stems) >= _SELF_CONTAINED_STEMS:
+        return []
+    request = exchange.opening.text
+    own = request if exchange.kind == "command" else " ".join(passage.text for passage in beat.said)
+    names = ["".join(groups) for groups in _POINTER.findall(own)]
+    edited = {edit.name for edit in exchange.edits}  # "Update notes.md" points to no request
+    names = [name for name in names if name not in edited and not _HOUSE_RULES.fullmatch(name)]
+    return [name for name in names if "." not in name] or names
 
 
 def pointed_to(reader: SessionReader, ask: Beat) -> Speech | None:
     """What a short request names: as the agent read it, or else the issue as the forge has it."""
     exchange = ask.exchange
-    request = exchange.opening.text
-    own = request if exchange.kind == "command" else " ".join(passage.text for passage in ask.said)
-    names = ["".join(groups) for groups in _POINTER.findall(own)]
-    edited = {edit.name for edit in exchange.edits}  # "Update README.md" points to no request
-    names = [name for name in names if name not in edited]
-    if not names or len(ask.words.stems) >= _SELF_CONTAINED_STEMS:
+    if not (names := pointers_in(ask)):
         return None
     if read := _as_read(reader, exchange, names):
         return read

@@ -19,6 +19,7 @@ from hindlog.answers.story.pointers import pointed_to
 from hindlog.answers.story.reading import SessionReader
 from hindlog.answers.story.scope import Scope, Work
 from hindlog.answers.story.selection import Selection
+from hindlog.answers.story.text.topic import Topic
 from hindlog.answers.story.text.words import Words
 from hindlog.answers.story.thread import thread_of
 from hindlog.answers.story.weighing import Scales
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from hindlog.answers.redaction import Redactor
 
 REASON_CHARS = 900
-_MOST_SUBJECTS = 30
 
 
 class Teller:
@@ -98,29 +98,29 @@ class Teller:
 
     def moves(self, scope: Scope) -> list[Move]:
         """What the user did in each exchange of a scope, for those who quote in their own way."""
-        topic = self._topic(scope)
-        return moves_of(thread_of(self._reader, scope, topic), topic)
+        return moves_of(thread_of(self._reader, scope, self._topic(scope)))
 
-    def _topic(self, scope: Scope) -> frozenset[str]:
-        """The stems of what a change is called and, if it has no name, of the files it touched."""
-        names = list(scope.subjects[:_MOST_SUBJECTS])
+    def _topic(self, scope: Scope) -> Topic:
+        """By what a change is called or, if it has no name, by the files that it touched."""
         self._reader.load([work.session_id for work in scope.work])
-        if not names:
-            names = [
-                edit.name.partition(".")[0]
-                for work in scope.work
-                for exchange in self._reader.exchanges(work.session_id)
-                for edit in exchange.edits
-                if exchange.turn in work.turns
-            ]
-        return Words(" ".join(names)).stems
+        files = (
+            edit.name.partition(".")[0]
+            for work in scope.work
+            for exchange in self._reader.exchanges(work.session_id)
+            for edit in exchange.edits
+            if exchange.turn in work.turns or not work.turns
+        )
+        return Topic(scope.subjects or [" ".join(dict.fromkeys(files))])
 
     def _candidates(self, scope: Scope, about: str) -> list[Candidate]:
         moves = self.moves(scope)
         source: Speech | None = None
         if ask := next((move for move in moves if move.act is Act.ASK), None):
             source = pointed_to(self._reader, ask.beat)
-        return candidates_of(moves, Scales(self._topic(scope), Words(about).stems), source)
+            asked = source.passages if source else ask.beat.telling
+            if asked and not ask.beat.is_aside:
+                ask.beat.topic.include(asked[0].words)
+        return candidates_of(moves, Scales(Words(about).stems), source)
 
     def _points(self, selection: Selection) -> list[tuple[Part, Point]]:
         """In the order in which they were said."""

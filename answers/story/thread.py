@@ -11,6 +11,7 @@ from hindlog.answers.story.scope import Scope, Work
 from hindlog.answers.story.text import cues
 from hindlog.answers.story.text.passages import Passage, passages_of
 from hindlog.answers.story.text.templates import own_words
+from hindlog.answers.story.text.topic import Topic
 from hindlog.answers.story.text.words import Words
 
 _MOST_LEAD_UP = 40
@@ -19,6 +20,7 @@ _SELF_CONTAINED_STEMS = 6
 _SHARED_STEMS = 2
 _MINOR_SHARE = 0.03
 _ORDER_WORDS = 3
+_TELLING_STEMS = 2
 
 
 @dataclass(eq=False)
@@ -26,6 +28,7 @@ class Beat:
     """An exchange in its place in one story."""
 
     exchange: Exchange
+    topic: Topic
     own_text: str
     """Its opening, with line breaks in place of a template or a command's name."""
     is_linked: bool
@@ -67,10 +70,35 @@ class Beat:
             return True
         return bool(self.exchange.edits)
 
-    def names_a_chore(self, words: Words) -> bool:
-        """If code was written, only the opening counts: "Add tax and open a PR" is a request."""
-        wrote_code = any(edit.is_product for edit in self.exchange.edits)
-        return (words.opening(_ORDER_WORDS) if wrote_code else words).has(cues.CHORE)
+    @cached_property
+    def telling(self) -> list[Passage]:
+        """What the user said that is no chore, and more than a word of assent."""
+        return [p for p in self.said if self._says_something(p) and not self.is_chore(p.words)]
+
+    def is_chore(self, words: Words) -> bool:
+        """Where the product's code was written, "Add tax and open a PR" is a request."""
+        topic = self.topic
+        if words.has(cues.WITHDRAWAL) or words.opening(1).has(cues.CONDITION):
+            return False
+        only_codes = self.exchange.writes_product and "git " not in " ".join(self.exchange.commands)
+        if only_codes and words.opening(1).has(cues.GIT_VERB):  # "Merge the two functions"
+            return False
+        if topic.opens_with_chore(words):
+            return not words.has(cues.REASON)
+        order = words
+        if self.exchange.writes_product and topic.subject_of(words):
+            order = Words(" ".join(topic.head(words, _ORDER_WORDS)))
+        return topic.is_routine(order) and not topic.is_named_in(words)
+
+    def _says_something(self, passage: Passage) -> bool:
+        """One telling word is enough in an objection, such as "No, use tabs".
+
+        "This fails:" only leads up to something, which is a paste if it is not quoted.
+        """
+        stems = len(self.topic.subject_of(passage.words))
+        if passage.introduces:
+            return stems >= 2 * _TELLING_STEMS
+        return stems >= (1 if passage.words.has(cues.OBJECTION) else _TELLING_STEMS)
 
     @cached_property
     def stems(self) -> frozenset[str]:
@@ -79,14 +107,17 @@ class Beat:
         return self.words.stems.union(*(p.words.stems for speech in last for p in speech.passages))
 
 
-def thread_of(reader: SessionReader, scope: Scope, topic: frozenset[str]) -> list[Beat]:
-    """Session by session, oldest first. `topic` has the stems of what the change is called."""
+def thread_of(reader: SessionReader, scope: Scope, topic: Topic) -> list[Beat]:
+    """Session by session, oldest first."""
     reader.load([work.session_id for work in scope.work])
     all_lines = sum(work.lines for work in scope.work)
     threads: list[list[Beat]] = []
     for work in scope.work:
         is_minor = work.role == "author" and work.lines < _MINOR_SHARE * all_lines
-        threads.append(_of_session(reader, work, topic, is_minor))
+        served_others = bool(work.turns) and work.turns <= work.other_turns
+        # A few lines, or none, may stray into this change from the work on another.
+        if not (served_others and work.role == "author" and (is_minor or not work.lines)):
+            threads.append(_of_session(reader, work, topic, is_minor))
     told = {beat.exchange for beats in threads for beat in beats}
     for beats in list(threads):
         if beats and not beats[0].by_reviewer and not beats[0].is_aside:
@@ -104,9 +135,7 @@ def thread_of(reader: SessionReader, scope: Scope, topic: frozenset[str]) -> lis
     return thread
 
 
-def _of_session(
-    reader: SessionReader, work: Work, topic: frozenset[str], is_minor: bool
-) -> list[Beat]:
+def _of_session(reader: SessionReader, work: Work, topic: Topic, is_minor: bool) -> list[Beat]:
     """Walks back from the last linked turn, since talk belongs to the work that it led to.
 
     Say that turn 3 went into another PR and turn 7 into this one. Turns 4 to 6 led up to 7, and are
@@ -127,7 +156,9 @@ def _of_session(
             if not lead_up_left:
                 continue
             lead_up_left -= 1
-        beat = Beat(exchange, _own_text(reader, exchange), is_linked, work.role == "reviewer")
+        beat = Beat(
+            exchange, topic, _own_text(reader, exchange), is_linked, work.role == "reviewer"
+        )
         beat.is_aside = is_minor or exchange.turn in work.other_turns
         touches_its_files = any(edit.path in files for edit in exchange.edits)
         if is_linked or touches_its_files or _leads_to(beat, beats, topic) or _reacts(beat, turns):
@@ -135,7 +166,7 @@ def _of_session(
     return beats[::-1]
 
 
-def _leads_to(beat: Beat, kept: Sequence[Beat], topic: frozenset[str]) -> bool:
+def _leads_to(beat: Beat, kept: Sequence[Beat], topic: Topic) -> bool:
     """Whether an exchange that left no line in the change has to do with it all the same.
 
     It has if the next one answers it, or if it shares words with the change's name or with the
@@ -147,9 +178,11 @@ def _leads_to(beat: Beat, kept: Sequence[Beat], topic: frozenset[str]) -> bool:
         is_answer = not later.is_self_contained and (agrees or _offers(beat.exchange))
         if later.exchange.stopped or is_answer:
             return True
-    if not beat.stems.isdisjoint(topic) or len(beat.stems & later.stems) >= _SHARED_STEMS:
+    if not beat.stems.isdisjoint(topic.stems) or len(beat.stems & later.stems) >= _SHARED_STEMS:
         return True
-    return any(len(beat.words.stems & each.stems) >= _SHARED_STEMS for each in kept)
+    # Most sessions are begun for the change that they make, so their first words need less.
+    enough = _SHARED_STEMS if beat.exchange.before else 1
+    return any(len(beat.words.stems & each.stems) >= enough for each in kept)
 
 
 def _reacts(beat: Beat, turns: Set[int]) -> bool:
@@ -173,7 +206,7 @@ def _own_text(reader: SessionReader, exchange: Exchange) -> str:
     return own_words(exchange.opening.text, reader.templates(exchange.session_id))
 
 
-def _planning(reader: SessionReader, first: Beat, topic: frozenset[str]) -> list[Beat]:
+def _planning(reader: SessionReader, first: Beat, topic: Topic) -> list[Beat]:
     """The talk in an earlier session that led to this beat, if it is the first of its own."""
     if any(exchange.replies or exchange.edits for exchange in first.exchange.earlier()):
         return []

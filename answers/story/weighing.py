@@ -3,6 +3,7 @@
 Each sign that a passage shows adds its weight. Who spoke, and on what occasion, weighs most.
 """
 
+import re
 from collections.abc import Iterator
 
 from hindlog.answers.story.exchanges import Speech
@@ -15,6 +16,8 @@ from hindlog.answers.story.text.words import Words
 WORTH_QUOTING = 1.5
 WORTH_SPARE_ROOM = 0.5
 """Enough for the agent's account of its work, in a story that has little else."""
+STANDALONE_STEMS = 5
+"""So many telling words make a whole thought."""
 
 _OCCASIONS = {
     # What the user says, and what the agent says last in reply.
@@ -43,12 +46,7 @@ _SIGNS = {
     "in passing": -0.25,
     "strays in passing": -0.75,
     "in mid-work": -2.25,
-    "in upkeep": -1.5,
-    "about tests": -1.75,
-    "in a detour": -1.25,
     "deep in a prompt": -0.75,
-    "about one call": -1.0,
-    "in an aside": -1.5,
     "in a table": -1.0,
     "asks back": -1.0,
     "lists code": -1.25,
@@ -70,9 +68,8 @@ _SIGNS = {
     "reports status": -2.0,
     "narrates": -2.25,
     "runs an errand": -1.0,
-    "about a chore": -1.0,
-    "orders a chore": -1.25,
-    "answers a chore": -0.5,
+    "about tests": -2.0,
+    "about a chore": -0.5,
 }
 _CUES = {
     "gives a reason": cues.REASON,
@@ -80,15 +77,37 @@ _CUES = {
     "drops an approach": cues.ADVICE_AGAINST,
     "names a problem": cues.PROBLEM,
 }
+_RECEIPT = re.compile(
+    r"https?://\S+/(?:issues?|pull|merge_requests|browse)/|^[\W\d]*[0-9a-f]{7,40}\b"
+)
+"""A link to what was filed, or a line that lists a commit."""
 _FEW_STEMS, _MANY_STEMS = 4, 8
 _OPENING_PASSAGES, _DOCUMENT_OPENING = 3, 4
 
 
-class Scales:
-    """`topic` has the stems of what the change is called, and `focus` those of a line in question."""
+def belongs(move: Move, speech: Speech, passage: Passage) -> bool:
+    """Whatever its weight, a passage that does not name the change needs some other tie to it."""
+    topic, words, exchange = move.beat.topic, passage.words, move.beat.exchange
+    by_agent = speech.speaker is Speaker.AGENT
+    if topic.is_named_in(words) or (move.act is Act.ASK and not by_agent):
+        return True
+    if move.is_side_matter:
+        return False
+    if by_agent:
+        return move.act is Act.REVIEW or not topic.is_routine(words)
+    if speech.speaker is not Speaker.USER or move.act is Act.CHOICE:
+        return True
+    if exchange.edits or exchange.kind == "feedback" or topic.shared_with(words):
+        return True
+    # What is left out here is chat, such as "OK, now for the other ones".
+    return len(topic.subject_of(words)) >= STANDALONE_STEMS or words.has(cues.REASON | cues.CHOICE)
 
-    def __init__(self, topic: frozenset[str], focus: frozenset[str]) -> None:
-        self._topic, self._focus = topic, focus
+
+class Scales:
+    """`focus` has the stems of a line in question."""
+
+    def __init__(self, focus: frozenset[str]) -> None:
+        self.focus = focus
 
     def weight(self, move: Move, speech: Speech, passage: Passage, place: int) -> float:
         """`place` counts the passages before it in its message, without headings."""
@@ -96,43 +115,35 @@ class Scales:
         base = of_user if speech.speaker is Speaker.USER else of_agent
         return base + sum(_SIGNS[sign] for sign in self.signs(move, speech, passage, place))
 
-    def names_the_change(self, passage: Passage) -> bool:
-        return len(passage.words.stems & self._topic) >= 2
-
     def signs(self, move: Move, speech: Speech, passage: Passage, place: int) -> Iterator[str]:
         words = passage.words
         yield from (sign for sign, listed in _CUES.items() if words.has(listed))
-        shared = len(words.stems & self._topic)
-        if self.names_the_change(passage):
+        topic = move.beat.topic
+        shared = topic.shared_with(words)
+        if topic.is_named_in(words):
             yield "names the change"
         if shared >= 4:
             yield "is about the change"
-        if self._focus and len(words.stems & self._focus) >= min(2, len(self._focus)):
+        if self.focus and len(words.stems & self.focus) >= min(2, len(self.focus)):
             yield "is about the focus"
         corrects = speech.speaker is Speaker.USER and move.corrects
         if len(words.stems) < _FEW_STEMS and not corrects:
             yield "says little"
         if len(words.stems) >= _MANY_STEMS:
             yield "says much"
-        if move.is_detour and shared < 3:
-            yield "in a detour"
         is_last = speech is move.beat.exchange.last_reply
         if speech.speaker is Speaker.AGENT and not is_last and shared < 2:
             yield "strays in passing"
-        if move.is_upkeep:
-            yield "in upkeep"
-        if move.beat.is_aside and shared < 3:
-            yield "in an aside"
-        by_user = speech.speaker is Speaker.USER
-        if shared < 3 and (move.beat.names_a_chore(words) if by_user else words.has(cues.CHORE)):
-            yield "about a chore"
-            if by_user and not words.has(cues.REASON):
-                yield "orders a chore"
         if speech.speaker is Speaker.USER:
             yield from _signs_of_users_words(move, passage, place)
         else:
             yield from _signs_of_place(move, speech, passage, place)
             yield from _signs_of_routine(passage)
+            chores = topic.chores_in(words)
+            if chores & cues.TESTING and move.act is not Act.REVIEW:
+                yield "about tests"
+            elif chores and shared < 3:
+                yield "about a chore"
 
 
 def _signs_of_users_words(move: Move, passage: Passage, place: int) -> Iterator[str]:
@@ -141,11 +152,8 @@ def _signs_of_users_words(move: Move, passage: Passage, place: int) -> Iterator[
         yield "led to code"
     if not passage.is_question:
         yield "states"
-    reply = exchange.before.last_reply if exchange.before else None
-    if reply and any(each.is_question for each in reply.passages[-3:]):
+    if exchange.answers_a_question:
         yield "answers the agent"
-    if exchange.kind == "feedback" and exchange.stopped not in (None, "edit", "plan"):
-        yield "about one call"
     if place == 0:
         yield "opens the prompt"
     if place >= _OPENING_PASSAGES:
@@ -162,21 +170,13 @@ def _signs_of_place(move: Move, speech: Speech, passage: Passage, place: int) ->
     else:
         if speech is not exchange.last_reply:
             yield "in passing"
-        if exchange.is_mid_work(speech) and not passage.words.has(_CUES["weighs a choice"]):
+        if exchange.is_mid_work(speech) and not passage.words.has(cues.ADVICE_AGAINST):
             yield "in mid-work"
-        if move.act is not Act.REVIEW and "test" in passage.words.stems - move.beat.words.stems:
-            yield "about tests"
         answers = move.act in (Act.REMARK, Act.CORRECTION, Act.REJECTION)
         if answers and place == 0 and speech in (exchange.replies[0], exchange.last_reply):
             yield "opens the answer"
         if len(passage.words.stems & move.beat.words.stems) >= 2:
             yield "takes up the user's words"
-        if (
-            move.act is not Act.ASK
-            and exchange.kind == "prompt"
-            and move.beat.names_a_chore(move.beat.words)
-        ):
-            yield "answers a chore"
     if speech is exchange.last_reply and move.beat.led_to_code:
         yield "sums up the work" if exchange.edits else "was accepted"
     if passage.shape == "row":
@@ -204,7 +204,7 @@ def _signs_of_routine(passage: Passage) -> Iterator[str]:
         yield "under a routine heading"
     elif heading.has(cues.WHY_HEADING) or heading.has(cues.REASON):
         yield "under a heading for reasons"
-    if passage.words.has(cues.STATUS):
+    if passage.words.has(cues.STATUS) or _RECEIPT.search(passage.text):
         yield "reports status"
     if passage.words.has(cues.NARRATION):
         yield "narrates"

@@ -72,44 +72,67 @@ REVIEW = _cues(
 )
 FINDING = _cues("severity, nitpick, p0, p1, p2, gravite")
 """What review tools print with a finding."""
-PERSONAL = _cues("i, we, you, let s, please, me, my, our, je, j, on, nous, tu, vous")
-ARTICLE = _cues("the, les")
+CRITICISM = PROBLEM | _cues(
+    """consider, should, could, would, is not, are not, aren t, is only,
+    envisager, devrait, pourrait, faudrait, n est pas, ne sont pas"""
+)
+PERSONAL = _cues(
+    """i, we, you, let s, please, me, my, our,
+    je, j, nous, tu, vous, qu on, on ne, on n, on peut, on pourrait, on doit, on devrait, on va"""
+)
+ARTICLE = _cues("the, les, une, du, dans")
 """It shows that a text is in a language whose cues are known."""
 CHORE = _cues(
-    """git, commit, push, pushed, rebase, merge, conflict, conflicts, pull, a pr, the pr,
-    draft pr, pr description, a branch, new branch, lint, linter, linting, fmt, gofmt, ci,
-    run the, run tests, rerun, failing, tests fail, fix test, fix tests, add tests, a test for,
-    add a test, update the docs, update docs, update the readme,
-    tests for, continue, try again, retry, check again, double check,
-    typo, amend, stash, squash, reply to, respond to, a comment, subagent, subagents,
-    let me know, a ticket, new issue, check this in, cherry pick,
-    commite, committe, commiter, pousse, fusionne, conflit, conflits, une pr, la pr, une branche,
-    jour la doc, ajoute un test, ajoute des tests, lance, relance, reessaie, coquille"""
+    """git, commit, commits, committed, push, pushed, pull, rebase, merge, merged, conflict,
+    conflicts, branch, pr, prs, mr, amend, stash, squash, stage, unstage, worktree, ci, the build,
+    compile, compiles, compilation, rerun, test, tests, tested, testing, coverage, failing, lint,
+    linter, linting, fmt, formatter, typo, typos, tidy, unused, code quality, nits, doc, docs,
+    documentation, docstring, readme, changelog, markdown, plan, summary, summarize, summarise,
+    subagent, subagents, continue, posted, replied, ticket, new issue, file an issue, open an issue,
+    create an issue, a comment, commite, committe, commiter, pousse, pousser, fusionne, fusion,
+    conflit, conflits, branche, reessaie, teste, tester, couverture, echouent, formate, nettoie,
+    inutilises, coquille, coquilles, un resume, le build, une issue"""
 )
-TIDYING = _cues(
-    """merge conflict, merge conflicts, rebase, is failing, are failing, failing test, failing tests,
-    add a test, add tests, unit test, lint, conflit de fusion, conflits de fusion, tests echouent,
-    ci echoue, ajoute un test, ajoute des tests"""
+"""What is done around every change. `topic` weighs these against a passage's other words."""
+GIT_VERB = _cues("merge, push, pull, stage, squash, fusionne, pousse")
+"""They have everyday meanings too."""
+TESTING = _cues("test, tests, tested, testing, lint, linter, teste, tester")
+CONDITION = _cues("when, if, after, quand, si, apres, lorsque")
+"""In "When I push, it crashes", nobody is told to push."""
+DELEGATION = _cues(
+    """subagent, subagents, new session, separate session,
+    sous agent, sous agents, nouvelle session, session separee"""
 )
-"""Chores that write code, so that the edits do not give them away."""
+"""Options with these are about who does the work."""
+ANY_WORK = _cues(
+    """add, added, adding, address, addressed, change, changed, changes, build, check, code, create,
+    created, delete, file, files, fix, fixed, fixes, implement, issue, main, new, open, option, run,
+    start, tackle, update, updated, work, write, review, feedback, comment, comments, existing,
+    current, ajoute, ajouter, corrige, corriger, cree, creer, ecris, ecrire, fichier, implemente,
+    jour, lance, relance, mets, mettre, modifie, nouveau, nouvelle, ouvre, ouvrir, puis, reste,
+    supprime, verifie"""
+)
+"""They say no more of a change's subject than "the" does."""
 ERRAND = _cues(
     """have a look, take a look, look at, you check, let s check, you explain, show me, tell me,
     remind me, give me, where is, where are, i ll, a sec, here s, here is, the following,
-    summarize, summarise, summary, write down, create a plan, write a plan, un resume, un plan,
+    summarize, summarise, summary, write down, create a plan, write a plan, un resume, le build, un plan,
     regarde, jette un, montre moi, explique, dis moi, ou est, ou sont, je vais, voici"""
 )
 """The user has something looked up, or says what they are doing."""
 STATUS = _cues(
     """tests pass, tests passed, tests passing, test passes, all pass, now pass, passes, all tests,
     lint, linter, committed, pushed, all green, 0 issues, build succeeds, compiles, pr created,
-    ^added test, ^added tests, new tests, ^done, ^opened, let me know, replied, ready to, ready for,
-    try running, you can now, you may want, cases pass,
-    tests passent, tests sont verts, commite, pousse, ^termine, ^c est fait, dis moi"""
+    ^added test, ^added tests, new tests, ^done, ^opened, let me know, replied, posted,
+    also updated, been updated, ready to, ready for, try running, you can now, you may want,
+    cases pass, t run the, not run the, tests passent, tests sont verts, commite, pousse, ^termine,
+    ^c est fait, dis moi, pu lancer"""
 )
 NARRATION = _cues(
-    """let me, ^now, i ll, i will, ^i need to, ^let s, here s, here is, here are, want me to,
+    """let me, ^now, ^i m, i ll, i will, i need to, ^let s, here s, here is, here are, want me to,
     would you like, shall i, should i, i now have, i have enough,
-    ^je vais, ^je regarde, ^je commence, ^maintenant, laisse moi, voici, veux tu, tu veux que"""
+    ^je vais, ^je regarde, ^je commence, ^je lis, ^je cherche, ^je verifie, ^je lance,
+    ^maintenant, laisse moi, voici, veux tu, tu veux que"""
 )
 WHY_HEADING = _cues(
     """context, problem, why, cause, goal, motivation, background, rationale, overview, decision,

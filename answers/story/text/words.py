@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Set
 from functools import cached_property
 from itertools import dropwhile, islice, pairwise
 
@@ -30,6 +31,7 @@ _COMMON = """
 """
 COMMON_WORDS = frozenset(_COMMON.split())
 """English and French words that say nothing of a text's subject. Shorter ones never count."""
+
 _BEFORE_AN_ORDER = """
     ok okay yes and now then please can could you let s bon oui et puis alors maintenant tu peux
 """
@@ -47,17 +49,21 @@ class Words:
         self.all = _folded_words(text)
 
     @cached_property
-    def stems(self) -> frozenset[str]:
-        """The starts of the words that tell what it is about, identifiers' parts included."""
+    def telling(self) -> dict[str, str]:
+        """The words that tell what it is about, identifiers' parts included, each with its start."""
         words = _folded_words(_UNSPACED.sub(" ", _CAMEL_HUMP.sub(" ", self._text)))
-        stems = {
-            word[:_STEM_CHARS].removesuffix("s")
+        found = {
+            word: word[:_STEM_CHARS].removesuffix("s")
             for word in words
             if len(word) >= _SHORTEST_TELLING and word not in COMMON_WORDS and word.isalpha()
         }
         for run in _UNSPACED.findall(self._text):
-            stems.update(map("".join, pairwise(run)))
-        return frozenset(stems)
+            found |= {pair: pair for pair in map("".join, pairwise(run))}
+        return found
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(self.telling.values())
 
     @cached_property
     def phrases(self) -> frozenset[str]:
@@ -72,7 +78,7 @@ class Words:
         """The first words after any courtesy, which say what an order is: "OK, can you push?"."""
         return Words(" ".join(islice(dropwhile(_COURTESY.__contains__, self.all), count)))
 
-    def has(self, cues: frozenset[str]) -> bool:
+    def has(self, cues: Set[str]) -> bool:
         return not cues.isdisjoint(self.phrases)
 
 

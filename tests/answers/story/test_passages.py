@@ -1,9 +1,10 @@
 import pytest
 
-from hindlog.answers.story.choices import choice_of
+from hindlog.answers.story.choices import choice_of, is_about_process
 from hindlog.answers.story.exchanges import Speech
 from hindlog.answers.story.model import Speaker
 from hindlog.answers.story.text.passages import passages_of
+from hindlog.answers.story.text.topic import Topic
 from hindlog.answers.story.text.words import Words
 
 LOG = """10:02:11 INFO starting the worker
@@ -23,6 +24,11 @@ the worker has stopped for no reason
         ('Like this:\n"""\nshop add an item\n"""', ["Like this:"]),
         ("cannot bill: cannot open the till: no key: access is denied", []),
         ("Fetching the rates...\nremote: Nothing to send\n\nKept them in /tmp/a1", []),
+        ("a.ts(4,7): error TS2322: This type is not assignable to that one.", []),
+        ("npm ERR! Fix the upstream dependency conflict, or retry", []),
+        ("zsh: command not found: shop", []),
+        ("Error handling is missing", ["Error handling is missing"]),
+        ("$SHELL is ignored on a first run", ["$SHELL is ignored on a first run"]),
         ("Pourquoi l'arrondi est-il faux ?", ["Pourquoi l'arrondi est-il faux ?"]),
     ],
 )
@@ -48,6 +54,7 @@ def test_passages_are_short_and_stand_in_the_text_as_they_are(text):
         ("Partons sur l'option a", ["A) Floats"]),
         ("A and B", ["A) Floats", "B) Cents"]),
         ("A different idea: use fractions everywhere", None),
+        ("Is B part of this?", None),
         ("A. what about speed?\nB. is that portable?", None),
     ],
 )
@@ -55,3 +62,30 @@ def test_which_option_an_answer_picks(answer, chosen):
     reply = Speech(Speaker.AGENT, "A) Floats\nB) Cents\nC) Decimals", "s", 1, 1, None)
     choice = choice_of(answer, Words(answer), reply)
     assert (choice and [passage.text for passage in choice.chosen]) == chosen
+
+
+@pytest.mark.parametrize(
+    ("title", "text", "is_routine"),
+    [
+        ("Add sales tax", "Write a test for it and push", True),
+        ("Add sales tax", "Ouvre une PR et mets la doc à jour", True),
+        ("Add sales tax", "Silence push at night", True),
+        ("Send push notifications", "Silence push at night", False),
+        ("Add sales tax", "Round half up, as the old tests for refunds and credit notes do", False),
+    ],
+)
+def test_a_chores_name_is_no_chore_in_a_change_about_it(title, text, is_routine):
+    assert Topic([title]).is_routine(Words(text)) is is_routine
+
+
+@pytest.mark.parametrize(
+    ("chosen", "other", "is_process"),
+    [
+        ("1. Commit now", "2. Wait", True),
+        ("2. In batches", "1. Subagent for each task", True),
+        ("Run /ship now", "Wait", True),
+        ("A. At commit time", "B. Every night", False),
+    ],
+)
+def test_which_choices_are_about_process(chosen, other, is_process):
+    assert is_about_process(Topic(["Add sales tax"]), chosen, [other]) is is_process

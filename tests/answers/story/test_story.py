@@ -20,28 +20,6 @@ OPTIONS = """Two options:
 Which do you prefer?"""
 
 
-@pytest.fixture
-def told(hindlog, shop):
-    """Commits, syncs, and gives each part of a story as lines of `speaker: text`."""
-
-    def tell(subject="Add sales tax", target="HEAD"):
-        if subject:
-            shop.commit(subject)
-        hindlog("sync", "--offline")
-        story = why(Archive(hindlog.archive), target, str(shop.path)).story
-        return {
-            part.value: [
-                line
-                for point in points
-                for line in [*(f"{q.speaker}: {q.text}" for q in point.quotes), point.note]
-                if line
-            ]
-            for part, points in story.parts()
-        }
-
-    return tell
-
-
 def test_a_number_comes_with_the_option_that_it_chose_and_chores_are_left_out(shop, told):
     session = shop.session("Invoices lack sales tax. Where should the rates come from?").reply(
         OPTIONS
@@ -291,6 +269,7 @@ def test_filing_an_issue_on_the_side_is_a_chore(shop, told, tool, arguments):
     "chore",
     [
         "The invoice build is failing on my laptop",
+        "Fix the build",
         "Il reste des conflits de fusion dans les factures",
     ],
 )
@@ -311,3 +290,63 @@ def test_a_turn_that_served_two_changes_tells_only_of_this_one(shop, told):
     story = str(told())
     assert "rounded once" in story
     assert "idle cursors" not in story
+
+
+@pytest.mark.slow
+def test_a_repair_is_known_by_its_calls_in_any_language(shop, told):
+    session = shop.session("Rechnungen brauchen eine Umsatzsteuer.").write("tax.py", TAX)
+    session.prompt("Bei mir bleibt seit gestern alles rot.").shell("pytest", "1 failed in 0.1s", 1)
+    session.write("fixture.py", code("fixture"))
+    session.prompt("Hol den neuesten Stand vom Hauptzweig.").shell("git merge origin/main")
+    session.write("merged.py", code("merged"))
+    assert told() == {"asked": ["user: Rechnungen brauchen eine Umsatzsteuer."]}
+
+
+@pytest.mark.slow
+def test_words_about_a_git_command_are_left_out_and_a_correction_before_a_test_is_not(shop, told):
+    session = shop.session("Invoices lack sales tax.").write("tax.py", TAX)
+    session.refused(
+        "Bash",
+        {"command": "git switch main"},
+        "No, somebody else has that folder open as a worktree.",
+    )
+    session.prompt("No, round upwards.").shell("pytest", "1 failed in 0.1s", 1)
+    session.write("rounding.py", code("rounding"))
+    assert told()["changed_course"] == ["user: No, round upwards."]
+
+
+@pytest.mark.slow
+def test_added_tests_are_told_only_to_whoever_asks_about_them(shop, told, hindlog):
+    session = shop.session("Invoices lack sales tax.").write("tax.py", TAX)
+    session.prompt("Prove that exempt invoices get no sales tax, because auditors ask for that.")
+    session.write("tests/test_exempt.py", code("exempt"))
+    assert told() == {"asked": ["user: Invoices lack sales tax."]}
+    assert "auditors" in hindlog("why", shop.path / "tests/test_exempt.py").out
+
+
+@pytest.mark.slow
+def test_without_the_first_session_what_comes_closest_to_the_title_is_asked(shop, told):
+    session = shop.session("Address the review.").write("tax.py", TAX)
+    summary = "Exported invoices were charged sales tax although they are exempt."
+    session.reply(f"The rounding helper was wrong, because it truncated halves.\n\n{summary}")
+    assert told("Exempt exported invoices from sales tax")["asked"] == [f"agent: {summary}"]
+
+
+@pytest.mark.slow
+def test_a_line_that_strayed_from_another_change_does_not_bring_its_story(shop, told):
+    stray = shop.session("Export the invoices with their sales tax as a spreadsheet.")
+    stray.write("export.py", code("export", 20)).commit("Export invoices")
+    stray.write("columns.py", code("columns", 1))
+    session = shop.session("Invoices lack sales tax.").write("tax.py", code("tax", 60))
+    session.commit("Add sales tax")
+    assert told(None) == {"asked": ["user: Invoices lack sales tax."]}
+
+
+@pytest.mark.slow
+def test_a_request_that_opens_like_a_chore_is_kept_if_only_code_came_of_it(shop, told):
+    requests = ["Build the export.", "Merge the two spreadsheet writers.", "Build a row cache."]
+    session = shop.session(requests[0]).write("export.py", TAX)
+    session.prompt(requests[1]).write("writer.py", code("writer"))
+    session.prompt(requests[2]).write("cache.py", code("cache"))
+    story = told("Export rows to a spreadsheet, with a cache")
+    assert story == {"asked": [f"user: {each}" for each in requests]}
