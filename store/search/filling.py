@@ -20,6 +20,7 @@ from hindlog.store.tables.manifest import Manifest
 _MESSAGE_COLUMNS = ("root_session_id", "session_id", "root_turn", "kind", "text")
 _SESSION_COLUMNS = ("session_id", "root_session_id", "title", "git_branch")
 _FEWEST_DEAD_ROWS_CLEARED = 200
+_MOST_PARTS_COMPARED = 20
 _LISTED = "(SELECT value FROM json_each(?))"
 _PARTS_PER_PROCESS = 6  # starting one costs as much as reading two parts
 
@@ -34,12 +35,12 @@ def fill(
     tables = _TableReader(archive, manifest)
     sessions = tables.files("sessions", _SESSION_COLUMNS)
     roots = {root for rows in sessions.values() for root in rows["root_session_id"].to_pylist()}
-    if _must_start_again(db, roots):
+    parts = manifest.files.get("messages", [])
+    if _must_start_again(db, roots, parts):
         db.execute("INSERT INTO words (words) VALUES ('delete-all')")
         for table in ("turns", "sessions", "sqlite_sequence"):
             db.execute(f"DELETE FROM {table}")
-    parts = manifest.files.get("messages", [])
-    indexed = {part for (part,) in db.execute("SELECT DISTINCT part FROM sessions")}
+    indexed = _indexed_parts(db)
     renamed = _maybe_renamed(sessions, roots, changed_files) if indexed else roots
     writer = IndexWriter(db, unchanged_parts=parts, renamed=renamed)
     new_parts = [part for part in parts if part not in indexed]
@@ -68,8 +69,18 @@ def _maybe_renamed(
     return {root for rows in new for root in rows["root_session_id"].to_pylist()}
 
 
-def _must_start_again(db: sqlite3.Connection, roots: set[str]) -> bool:
-    """That alone takes words out of the file: those of a session that is gone, or many dead rows."""
+def _indexed_parts(db: sqlite3.Connection) -> set[str | None]:
+    return {part for (part,) in db.execute("SELECT DISTINCT part FROM sessions")}
+
+
+def _must_start_again(db: sqlite3.Connection, roots: set[str], parts: Sequence[str]) -> bool:
+    """That alone takes words out of the file: those of a session that is gone, or many dead rows.
+
+    It also spares holding most turns in memory, and sending them with each part, after a rebuild.
+    """
+    replaced = _indexed_parts(db).difference(parts)
+    if len(replaced) > max(len(parts) // 2, _MOST_PARTS_COMPARED):
+        return True
     [(live, added)] = db.execute("SELECT count(*), coalesce(max(id), 0) FROM turns")
     indexed = (name for (name,) in db.execute("SELECT session_id FROM sessions"))
     has_many_dead = added - live > max(live // 2, _FEWEST_DEAD_ROWS_CLEARED)

@@ -1,5 +1,6 @@
 """The small tables, which are written from the indexes rather than a family at a time."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Protocol
 
@@ -13,8 +14,11 @@ from hindlog.store.tables.prices.listed import list_prices
 from hindlog.store.tables.prices.own import OwnPrices
 from hindlog.store.tables.schema import FILES, PRICES, PROBLEMS, SESSIONS, Table
 
-_SLICE_ROWS = 1000
-"""`sessions` and `files` have a file for so many rows, so that a run leaves the others alone."""
+_SLICE_ROWS = (1000, 125)
+"""`sessions` and `files` have a file for so many rows, so that a run leaves the others alone.
+
+The latest rows are those that change, so what does not fill a large slice goes in small ones.
+"""
 
 
 def write_all(catalog: Catalog, ledger: Ledger) -> dict[str, list[str]]:
@@ -59,13 +63,22 @@ class _NumberedRows(Protocol):
 
 def _write_slices(archive: Archive, table: Table, source: _NumberedRows) -> list[str]:
     names = []
-    for first in range(1, source.last_number() + 1, _SLICE_ROWS):
-        last = first + _SLICE_ROWS - 1
+    for first, last in _slices(source.last_number()):
         if (fingerprint := source.fingerprint(first, last)) is not None:
             rows = partial(source.rows, first, last)
             names.append(write_slice(archive, table, str(fingerprint), rows))
     # Other engines need a file to learn a table's columns.
     return names or [write_whole(archive, table, [])]
+
+
+def _slices(last_number: int) -> Iterator[tuple[int, int]]:
+    """The first and last number of each."""
+    large, small = _SLICE_ROWS
+    done = 0
+    while done < last_number:
+        size = large if done + large <= last_number - small else small
+        yield done + 1, done + size
+        done += size
 
 
 class _FileRows:

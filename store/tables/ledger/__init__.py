@@ -123,6 +123,7 @@ class Ledger:
         except BaseException:
             self._db.close()
             raise
+        self._scratch = archive.tmp
         self._numbers: dict[tuple[str, str], int] = {}
         """Of the sessions that were removed, by family and id. One that comes back has its own."""
         self._added: list[str] = []
@@ -315,7 +316,7 @@ class Ledger:
 
         titles = f"SELECT key FROM titles WHERE family IN {GIVEN}"
         titled = [key for (key,) in self._db.execute(titles, given(self._added))]
-        add_claims(self._db, self._first_new_pack, titled)
+        add_claims(self._db, self._first_new_pack, titled, self._scratch)
         self._disturb_around(self._added)
         self._added = []
 

@@ -4,9 +4,12 @@ The keys are read a batch at a time, so memory does not grow with the archive.
 """
 
 import sqlite3
+import tempfile
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -15,6 +18,7 @@ import pyarrow.compute as pc
 _KEY_BYTES = 8
 _KEYS_AT_ONCE = 250_000
 _KEYS_COUNTED_AT_ONCE = 600_000  # counting takes about 100 bytes for each
+_HELD = pa.schema({"key": pa.int64(), "name": pa.int64()})
 
 
 def pack(keys: Sequence[int]) -> bytes:
@@ -40,6 +44,11 @@ class Batch(NamedTuple):
 
     names: list[int]
     packs: pa.ListArray
+
+    def whole(self) -> pa.RecordBatch:
+        """Each `key`, with the `name` of its pack."""
+        names = pa.array(self.names, pa.int64()).take(pc.list_parent_indices(self.packs))
+        return pa.record_batch([self.packs.values, names], schema=_HELD)
 
     def holding(self, wanted: pa.Array) -> pa.Table:
         """Each `key` that is wanted, with the `name` of its pack."""
@@ -68,7 +77,9 @@ def _joined(packs: dict[int, bytes]) -> Batch:
     return Batch(list(packs), pa.ListArray.from_arrays(pa.array(starts, pa.int32()), keys))
 
 
-def add_claims(db: sqlite3.Connection, first_new_row: int, new_titles: Sequence[int]) -> None:
+def add_claims(
+    db: sqlite3.Connection, first_new_row: int, new_titles: Sequence[int], scratch: Path
+) -> None:
     """Give `claims` a row for each holder of a key that several packs have, or that a title names.
 
     It lacks only those that came with the rows of `keys` from `first_new_row` on, or with the keys
@@ -77,12 +88,16 @@ def add_claims(db: sqlite3.Connection, first_new_row: int, new_titles: Sequence[
     """
     titled = pa.array([key for (key,) in db.execute("SELECT key FROM titles")], pa.int64())
     if _count(db, first_new_row) <= _KEYS_AT_ONCE:
-        suspects = [pa.array(new_titles, pa.int64())]
-        suspects += (batch.packs.values for batch in _read(db, first_new_row))
+        new_keys = (batch.packs.values for batch in _read(db, first_new_row))
+        wanted = pa.concat_arrays([pa.array(new_titles, pa.int64()), *new_keys])
+        _claim(db, pa.concat_tables(batch.holding(wanted) for batch in _read(db)), titled)
     else:
-        suspects = [titled, *_repeated(db)]
-    wanted = pa.concat_arrays(suspects)
-    held = pa.concat_tables(batch.holding(wanted) for batch in _read(db))
+        for held in _in_ranges(db, scratch):
+            _claim(db, held, titled)
+
+
+def _claim(db: sqlite3.Connection, held: pa.Table, titled: pa.Array) -> None:
+    """`held` names every pack that has one of its keys."""
     claimed = pa.concat_arrays([titled, at_least(2, held["key"])])
     for claims in held.filter(pc.is_in(held["key"], claimed)).to_batches(_KEYS_AT_ONCE):
         db.executemany(
@@ -91,17 +106,27 @@ def add_claims(db: sqlite3.Connection, first_new_row: int, new_titles: Sequence[
         )
 
 
-def _repeated(db: sqlite3.Connection) -> Iterator[pa.Array]:
-    """All keys that come twice. They are hashes, so equal ranges of values hold about as many."""
+def _in_ranges(db: sqlite3.Connection, scratch: Path) -> Iterator[pa.Table]:
+    """Every key with its pack's name, a range of values at a time.
+
+    Keys are hashes, so equal ranges hold about as many. Each batch is sorted and written to a file
+    in a piece for each range, so that the ledger is read once however many ranges there are.
+    """
     ranges = 1 + _count(db) // _KEYS_COUNTED_AT_ONCE
     starts = [-(1 << 63) + (number << 64) // ranges for number in range(ranges + 1)]
-    for start, end in pairwise(starts):
-        keys = (batch.packs.values for batch in _read(db))
-        inside = [
-            some.filter(pc.and_(pc.greater_equal(some, start), pc.less_equal(some, end - 1)))
-            for some in keys
-        ]
-        yield at_least(2, pa.chunked_array(inside))
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        with pa.ipc.new_file(file, _HELD) as writer:
+            for batch in _read(db):
+                held = batch.whole().sort_by("key")
+                cuts = [
+                    bisect_left(held["key"], start, key=lambda k: k.as_py()) for start in starts
+                ]
+                for cut, next_cut in pairwise(cuts):
+                    writer.write_batch(held[cut:next_cut])
+        reader = pa.ipc.open_file(file)
+        for first in range(ranges):
+            pieces = range(first, reader.num_record_batches, ranges)
+            yield pa.Table.from_batches(map(reader.get_batch, pieces))
 
 
 def _read(db: sqlite3.Connection, first_row: int = 0) -> Iterator[Batch]:

@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -11,10 +12,13 @@ from kit.session import Session, path_of
 from hindlog.ingest.discover import survey
 from hindlog.ingest.run import ArchiveReport, save_found
 from hindlog.ingest.tables.refresh import update_tables
+from hindlog.store import cache
 from hindlog.store.archive import Archive
 from hindlog.store.raw.catalog import Catalog
+from hindlog.store.search import filling
+from hindlog.store.search.entries import entries_of
 from hindlog.store.tables import whole_tables
-from hindlog.store.tables.ledger import sessions, shared_keys
+from hindlog.store.tables.ledger import layout, sessions, shared_keys
 from hindlog.store.tables.manifest import read_manifest
 
 TABLES = ("sessions", "messages", "tool_calls", "usage", "files", "problems")
@@ -23,7 +27,7 @@ RULES = "Read AGENTS.md first, and keep to it. Open a pull request once all of t
 
 @pytest.fixture(autouse=True)
 def small_slices(monkeypatch):
-    monkeypatch.setattr(whole_tables, "_SLICE_ROWS", 2)
+    monkeypatch.setattr(whole_tables, "_SLICE_ROWS", (4, 2))
 
 
 def title_of(hindlog, session):
@@ -68,6 +72,57 @@ def test_a_turn_settles_one_session_and_rewrites_one_slice(hindlog, home, monkey
     assert [each["title"] for each in hindlog("search", "--json", "zebra").json()["sessions"]] == [
         "Zebra"
     ]
+
+
+@pytest.mark.parametrize(
+    ("last_number", "slices"),
+    [
+        (0, []),
+        (5, [(1, 2), (3, 4), (5, 6)]),
+        (6, [(1, 4), (5, 6)]),
+        (11, [(1, 4), (5, 8), (9, 10), (11, 12)]),
+    ],
+)
+def test_the_latest_rows_are_in_small_slices(last_number, slices):
+    assert list(whole_tables._slices(last_number)) == slices
+
+
+def test_many_new_keys_are_compared_in_one_reading_of_the_ledger(tmp_path, monkeypatch):
+    monkeypatch.setattr(shared_keys, "_KEYS_AT_ONCE", 50)
+    monkeypatch.setattr(shared_keys, "_KEYS_COUNTED_AT_ONCE", 20)
+    chance = random.Random(0)
+    keys = [-(1 << 63), (1 << 63) - 1, *(chance.getrandbits(64) - (1 << 63) for _ in range(400))]
+    packs = {session: chance.sample(keys, 30) for session in range(12)}
+    packs[12] = packs[13] = keys[:2]
+    holders = Counter(key for pack in packs.values() for key in pack)
+    titled = next(key for key, count in holders.items() if count == 1)
+    with closing(cache.in_memory(layout.SCHEMA)) as db:
+        db.execute("INSERT INTO titles VALUES ('family', ?, 'Rounding')", (titled,))
+        for session, pack in packs.items():
+            db.execute("INSERT INTO keys VALUES (?, 0, ?)", (session, shared_keys.pack(pack)))
+        statements = []
+        db.set_trace_callback(statements.append)
+        shared_keys.add_claims(db, 1, [titled], tmp_path)
+        assert set(db.execute("SELECT key, session FROM claims")) == {
+            (key, session)
+            for session, pack in packs.items()
+            for key in pack
+            if holders[key] > 1 or key == titled
+        }
+    assert sum(each.startswith("SELECT rowid, pack") for each in statements) == 1
+
+
+def test_the_search_index_starts_again_when_most_parts_are_replaced(hindlog, home, monkeypatch):
+    monkeypatch.setattr(filling, "_MOST_PARTS_COMPARED", 0)
+    Session(home).prompt("Round the tax once.").reply()
+    hindlog("archive")
+    before, known = search_index(hindlog), []
+    monkeypatch.setattr(
+        filling, "entries_of", lambda turns, keys: known.extend(keys) or entries_of(turns, keys)
+    )
+    hindlog("rebuild")
+    hindlog("archive")
+    assert (search_index(hindlog), known) == (before, [])
 
 
 def test_a_template_that_comes_or_goes_changes_other_sessions_titles(hindlog, home):
