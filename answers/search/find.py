@@ -1,11 +1,12 @@
 """A search has two answers: the sessions that fit any of its words, and the texts that hold all."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hindlog.answers.filters import Filters
 from hindlog.answers.search.hits import CONVERSATION, Hit, Hits, check_patterns, find_hits
+from hindlog.answers.search.narrowing import possible_sessions
 from hindlog.answers.search.patterns import compile_query, has_quoted_words
 from hindlog.answers.search.ranking import KINDS
 from hindlog.answers.search.scoring import Ranked, Ranking
@@ -59,7 +60,11 @@ def search(
     with Tables(archive) as tables:
         finder = SessionSearch(archive, tables, redactor)
 
-        def scan() -> Hits:
+        def scan(known: Set[str] = frozenset()) -> Hits:
+            """There is none if it could find only sessions that are `known`."""
+            roots = possible_sessions(archive, patterns, kinds)
+            if known and roots is not None and roots <= known:
+                return Hits([], False)
             check_patterns(tables, text, patterns)
             index = SessionIndex(tables)
             index.require_any()
@@ -67,7 +72,7 @@ def search(
             if session is not None:
                 name = literal(index.resolve(session))
                 where += f" AND (root_session_id = {name} OR session_id = {name})"
-            return find_hits(tables, index, patterns, kinds, where, limit, redactor)
+            return find_hits(tables, index, patterns, kinds, where, limit, redactor, roots)
 
         def rank() -> Ranking:
             names = [] if session is None else [session]
@@ -83,9 +88,12 @@ def search(
             ranking = Ranking([], []) if exact else rank()
         else:
             ranking = rank()
-            # The hits of a single word only add sessions at the end, as `_merged` explains.
-            is_settled = _is_one_word(text) and len(ranking.sessions) > limit
-            hits, more = Hits([], False) if one_list and is_settled else scan()
+            if one_list and _is_one_word(text):
+                # The hits of a single word only add sessions at the end, as `_merged` explains.
+                known = {each.session_id for each in ranking.sessions}
+                hits, more = Hits([], False) if len(known) > limit else scan(known)
+            else:
+                hits, more = scan()
         ranked, shown_hits = _merged(ranking.sessions, hits, text)
         sessions = finder.describe(ranked[:limit], ranking.terms, shown_hits)
     return Results(hits, more, sessions, len(ranked) > limit or (exact and more), exact)

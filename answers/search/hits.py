@@ -65,10 +65,14 @@ def find_hits(
     where: str,
     limit: int,
     redactor: "Redactor | None",
+    roots: Collection[str] | None = None,
 ) -> Hits:
-    """The best hits. With a redactor, text that matches only inside a secret is no hit."""
+    """The best hits. With a redactor, text that matches only inside a secret is no hit.
+
+    `roots` are the top-level sessions that can have hits, if that is known.
+    """
     wanted = min(limit, 1 << 31) * _CANDIDATES_PER_HIT
-    rows = _without_echoes(best_rows(tables, patterns, kinds, where, wanted))
+    rows = _without_echoes(best_rows(tables, patterns, kinds, where, wanted, roots))
     if redactor:
         rows = list(_still_matching(tables, rows, patterns, redactor))
     return Hits(_hits(tables, _varied(rows, limit), patterns, index, redactor), len(rows) > limit)

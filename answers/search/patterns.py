@@ -33,6 +33,8 @@ class Patterns(NamedTuple):
     together: str
     """All of them, in order."""
     bonuses: list[Bonus]
+    terms: list[str]
+    """The texts that `required` stands for. None are known of a regular expression."""
 
     @property
     def any(self) -> str:
@@ -49,7 +51,7 @@ def compile_query(text: str, *, phrase: bool, regex: bool, case_sensitive: bool)
         )
     flags = "(?m)" if case_sensitive else "(?im)"
     if regex and text:
-        return Patterns([flags + text], None, flags + text, [])
+        return Patterns([flags + text], None, flags + text, [], [])
     text = unicodedata.normalize("NFC", text).strip()[:_LONGEST_QUERY_CHARS]
     typed = [text] if phrase else map("".join, _TERM.findall(text))
     terms = [term for term in typed if term.strip()] or [text]
@@ -72,6 +74,7 @@ def compile_query(text: str, *, phrase: bool, regex: bool, case_sensitive: bool)
         hint and f"(?i){_escape(hint)}",
         flags + together,
         bonuses,
+        [term for term, word in zip(terms, words, strict=True) if word in required],
     )
 
 

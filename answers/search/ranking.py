@@ -5,6 +5,7 @@ from typing import Any
 
 from hindlog.answers.search.patterns import Patterns
 from hindlog.store.tables.query import Tables
+from hindlog.store.tables.schema import MESSAGES, TOOL_CALLS, Table
 from hindlog.store.tables.sql import literal
 
 # Where text can be, and how much a hit there counts. The last two are of tool calls.
@@ -42,23 +43,37 @@ def matches_sql(column: str, patterns: Patterns) -> str:
     return " AND ".join(f"regexp_matches({column}, {literal(p)})" for p in patterns.required)
 
 
-def score_sql(patterns: Patterns, *, roughly: bool = False) -> str:
-    """Over the columns `text` and `weight`. Roughly, only the largest bonus is looked for."""
+def score_sql(patterns: Patterns) -> str:
+    """Over the columns `text` and `weight`."""
+    return _score(*_bonuses(patterns))
+
+
+def _bonuses(patterns: Patterns) -> list[str]:
+    """SQL for what the column `text` earns of each, the largest first."""
     bonuses = sorted(patterns.bonuses, key=lambda bonus: -bonus.worth)
-    if roughly:
-        bonuses = bonuses[:1]
-    terms = [f"{b.worth} * regexp_matches(text, {literal(b.pattern)})::INT" for b in bonuses]
-    return f"round({' + '.join(['weight', *terms, _BREVITY.format('text')])}, 2)::DOUBLE"
+    return [f"{b.worth} * regexp_matches(text, {literal(b.pattern)})::INT" for b in bonuses]
+
+
+def _score(*bonuses: str) -> str:
+    return f"round({' + '.join(['weight', *bonuses, _BREVITY.format('text')])}, 2)::DOUBLE"
 
 
 def best_rows(
-    tables: Tables, patterns: Patterns, kinds: Collection[str], where: str, limit: int
+    tables: Tables,
+    patterns: Patterns,
+    kinds: Collection[str],
+    where: str,
+    limit: int,
+    roots: Collection[str] | None = None,
 ) -> list[dict[str, Any]]:
-    """Messages go first. Tool text, which is ten times as large, is passed over if it cannot win."""
+    """Messages go first. Tool text, which is ten times as large, is passed over if it cannot win.
+
+    If all hits are known to lie in some top-level sessions, only the parts of these `roots` are read.
+    """
     rows: list[dict[str, Any]] = []
 
     def add(
-        table: str, column: str, *, weight: str, fields: str, text: str = "", test: str = "true"
+        table: Table, column: str, *, weight: str, fields: str, text: str = "", test: str = "true"
     ) -> None:
         """Search one column, and keep the best rows so far. `text` is SQL that makes it readable."""
         text = text or column
@@ -69,33 +84,31 @@ def best_rows(
         if len(rows) == limit and text == column:
             best = f"{weight} + {most_bonus} + {_BREVITY.format(column)}"
             exact = f"CASE WHEN {best} > {rows[-1]['score']} THEN {exact} END"
-        rows.extend(
-            tables.dicts(
-                f"""SELECT *, {score_sql(patterns)} AS score FROM (
-                    FROM (
-                        SELECT {_ROW_COLUMNS}, {text} AS text, {weight} AS weight, {fields}
-                        FROM {table} WHERE {where} AND {test} AND {exact}
-                    ) ORDER BY {score_sql(patterns, roughly=True)} DESC, {_LATEST}
-                    LIMIT {max(limit, _SHORTLIST):d}
-                ) ORDER BY score DESC, {_LATEST} LIMIT {limit:d}"""
-            )
-        )
+        hits = f"""SELECT {_ROW_COLUMNS}, {text} AS text, {weight} AS weight, {fields}
+            FROM {table.name} WHERE {where} AND {test} AND {exact}"""
+        # The largest bonus alone makes the shortlist. It is a column, as it is slow to compile.
+        sql = f"""SELECT *, {_score("bonus", *other_bonuses)} AS score FROM (
+            FROM (SELECT *, {largest_bonus} AS bonus FROM ({hits}))
+            ORDER BY {_score("bonus")} DESC, {_LATEST} LIMIT {max(limit, _SHORTLIST):d}
+        ) ORDER BY score DESC, {_LATEST} LIMIT {limit:d}"""
+        rows.extend(tables.dicts(sql) if roots is None else tables.family_dicts(table, roots, sql))
         rows.sort(key=lambda row: -row["score"])
         del rows[limit:]
 
     def can_win(weight: float) -> bool:
         return len(rows) < limit or round(weight + most_bonus, 2) > rows[-1]["score"]
 
+    largest_bonus, *other_bonuses = _bonuses(patterns) or ["0"]
     most_bonus = sum(bonus.worth for bonus in patterns.bonuses)
     if said := [kind for kind in kinds if kind not in ("input", "output")]:
         weight = f"CASE kind {' '.join(f'WHEN {literal(k)} THEN {KINDS[k]}' for k in said)} END"
         fields = "kind, NULL AS tool, NULL AS call_id, NULL AS input"
         # DuckDB tests this while it reads, but IN only once it has decoded every row's text.
-        add("messages", "text", weight=weight, fields=fields, test=f"{weight} IS NOT NULL")
+        add(MESSAGES, "text", weight=weight, fields=fields, test=f"{weight} IS NOT NULL")
     if "output" in kinds and can_win(KINDS["output"] + _MOST_FOR_HAPPENING):
         fields = "'output' AS kind, tool, call_id, NULL AS input"
-        add("tool_calls", "output", weight=f"{KINDS['output']} + {_HAPPENED}", fields=fields)
+        add(TOOL_CALLS, "output", weight=f"{KINDS['output']} + {_HAPPENED}", fields=fields)
     if "input" in kinds and can_win(KINDS["input"]):
         fields = "'input' AS kind, tool, call_id, input"
-        add("tool_calls", "input", weight=str(KINDS["input"]), fields=fields, text=_ARGUMENTS)
+        add(TOOL_CALLS, "input", weight=str(KINDS["input"]), fields=fields, text=_ARGUMENTS)
     return rows

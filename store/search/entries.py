@@ -33,6 +33,8 @@ class Words(NamedTuple):
     length: int
     columns: list[str]
     """For each of WEIGHTS, the forms that have it, with spaces between."""
+    unranked: str
+    """Its other words, which only a scan finds: very long ones, and the rest of a pasted log."""
 
 
 class Entry(NamedTuple):
@@ -48,7 +50,7 @@ def turns_of(messages: Iterable[Mapping[str, Any]]) -> Turns:
     for row in messages:
         root = row["root_session_id"]
         weight = KINDS[row["kind"]] if row["session_id"] == root else _SUBAGENT_WEIGHT
-        turns[root, row["root_turn"]].append(Text((row["text"] or "")[:_MOST_CHARS], weight))
+        turns[root, row["root_turn"]].append(Text(row["text"] or "", weight))
     return turns
 
 
@@ -56,7 +58,7 @@ def about(texts: Iterable[tuple[str, str | None]]) -> Turns:
     """From pairs of a session and one of its titles. Copies of a commit count once."""
     turns: Turns = defaultdict(list)
     for session_id, text in sorted({(name, text) for name, text in texts if text}):
-        turns[session_id, ABOUT].append(Text(text[:_MOST_CHARS], _ABOUT_WEIGHT))
+        turns[session_id, ABOUT].append(Text(text, _ABOUT_WEIGHT))
     return turns
 
 
@@ -71,14 +73,19 @@ def entries_of(turns: Turns, known: Container[TurnKey]) -> list[Entry]:
 
 def _words_of(texts: list[Text]) -> Words:
     weights: dict[str, int] = defaultdict(int)
-    length = 0
+    length, unranked = 0, set[str]()
     for weight in {each.weight for each in texts}:
-        text = "\n".join(each.text for each in texts if each.weight == weight)
-        for (words, forms), count in count_pieces(text):
+        text = "\n".join(each.text[:_MOST_CHARS] for each in texts if each.weight == weight)
+        for (words, forms, too_long), count in count_pieces(text):
             length += count * words
+            if too_long:
+                unranked.update(too_long)
             for form in forms:
                 weights[form] += count * weight
+    for log in (each.text for each in texts if len(each.text) > _MOST_CHARS):
+        for piece, _ in count_pieces(log):
+            unranked.update(piece.too_long, (form for form in piece.forms if form not in weights))
     columns: list[list[str]] = [[] for _ in WEIGHTS]
     for form, weight in weights.items():
         columns[_COLUMN_OF_WEIGHT.get(weight, -1)].append(form)
-    return Words(length, list(map(" ".join, columns)))
+    return Words(length, list(map(" ".join, columns)), " ".join(sorted(unranked)))

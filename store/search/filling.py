@@ -38,7 +38,7 @@ def fill(
     parts = manifest.files.get("messages", [])
     if _must_start_again(db, roots, parts):
         db.execute("INSERT INTO words (words) VALUES ('delete-all')")
-        for table in ("turns", "sessions", "sqlite_sequence"):
+        for table in ("vocabulary", "turns", "sessions", "sqlite_sequence"):
             db.execute(f"DELETE FROM {table}")
     indexed = _indexed_parts(db)
     renamed = _maybe_renamed(sessions, roots, changed_files) if indexed else roots
@@ -103,6 +103,7 @@ class IndexWriter:
         self._numbers = dict(db.execute("SELECT session_id, id FROM sessions"))
         self._changed: set[int] = set()
         """The numbers of the sessions that have gained or lost a turn."""
+        self._terms: set[str] = set()
         rows = db.execute(
             f"""SELECT session_id, turn, digest, turns.id
             FROM turns CROSS JOIN sessions ON sessions.id = session
@@ -140,6 +141,8 @@ class IndexWriter:
                 self._unconfirmed.pop((entry.session_id, entry.turn, entry.digest), None)
 
     def finish(self) -> None:
+        terms = zip(sorted(self._terms))
+        self._db.executemany("INSERT OR IGNORE INTO vocabulary VALUES (?)", terms)
         gone = [(row_id,) for row_id in self._unconfirmed.values()]
         self._db.executemany("DELETE FROM turns WHERE id = ?", gone)
         self._changed.update(self._numbers[session_id] for session_id, _, _ in self._unconfirmed)
@@ -155,9 +158,10 @@ class IndexWriter:
     def _insert(self, entry: Entry, words: Words) -> None:
         number = self._numbers[entry.session_id]
         self._changed.add(number)
-        row = (number, entry.turn, entry.digest, words.length)
-        row_id = self._db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
+        row = (number, entry.turn, entry.digest, words.length, words.unranked)
+        row_id = self._db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         self._db.execute(_INSERT_WORDS, (row_id, *words.columns))
+        self._terms.update(" ".join(words.columns).split())
 
 
 _INSERT_WORDS = f"""INSERT INTO words (rowid, {", ".join(f"w{weight}" for weight in WEIGHTS)})

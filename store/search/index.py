@@ -36,19 +36,11 @@ def update_index(archive: Archive) -> None:
 
 def with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
     """Do some reading on a current index: the file, or if it cannot be written, one in memory."""
-    path = archive.cache / FILE
-    for is_first_try in (True, False):
-        try:
-            if db := cache.in_place(path, SCHEMA):
-                with closing(db):
-                    if _is_current(db, read_manifest(archive)):
-                        return work(db)
-        except sqlite3.DatabaseError as error:
-            if not isinstance(error, sqlite3.OperationalError):  # corrupt, not merely busy
-                with suppress(OSError):
-                    cache.remove(path)
-        if is_first_try:
-            update_index(archive)
+    if (result := if_index_is_current(archive, work)) is not None:
+        return result
+    update_index(archive)
+    if (result := if_index_is_current(archive, work)) is not None:
+        return result
 
     def in_memory(db: sqlite3.Connection) -> T:
         with closing(db):
@@ -56,9 +48,24 @@ def with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
             return work(db)
 
     with suppress(sqlite3.DatabaseError):
-        if stale_copy := cache.for_reading(path, SCHEMA):
+        if stale_copy := cache.for_reading(archive.cache / FILE, SCHEMA):
             return in_memory(stale_copy)
     return in_memory(cache.in_memory(SCHEMA))
+
+
+def if_index_is_current(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T | None:
+    """As `with_index`, for what is not worth making an index for. None if the file is unfit."""
+    path = archive.cache / FILE
+    try:
+        if db := cache.in_place(path, SCHEMA):
+            with closing(db):
+                if _is_current(db, read_manifest(archive)):
+                    return work(db)
+    except sqlite3.DatabaseError as error:
+        if not isinstance(error, sqlite3.OperationalError):  # corrupt, not merely busy
+            with suppress(OSError):
+                cache.remove(path)
+    return None
 
 
 def _files_wanted(manifest: Manifest) -> set[str]:

@@ -17,10 +17,11 @@ CREATE VIRTUAL TABLE words USING fts5(
     {", ".join(f"w{weight}" for weight in WEIGHTS)},
     content = '', detail = column, columnsize = 0, tokenize = ascii
 );
-CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+-- FTS5's own list of the terms would read every occurrence too.
+CREATE TABLE vocabulary (term PRIMARY KEY) WITHOUT ROWID;
 CREATE VIRTUAL TABLE occurrences USING fts5vocab(words, instance);
 -- A row of `words` cannot be deleted. It counts only while `turns` has its id, which is never reused.
-CREATE TABLE turns (id INTEGER PRIMARY KEY AUTOINCREMENT, session, turn, digest, length);
+CREATE TABLE turns (id INTEGER PRIMARY KEY AUTOINCREMENT, session, turn, digest, length, unranked);
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id, part, length);
 CREATE TABLE state (token);
 """

@@ -24,7 +24,7 @@ def forms_of(word: str) -> tuple[str, ...]:
     `Échec` gives `echec`, and `getUserID` gives `getuserid`, `get`, `user` and `id`.
     """
     parts = _PART_OF_NAME.findall(word) if word.isalpha() and _HUMP.search(word) else []
-    forms = (_plain(form) for form in (word, *parts))
+    forms = (plain(form) for form in (word, *parts))
     return tuple(form for form in forms if 0 < len(form) <= _LONGEST_WORD_CHARS)
 
 
@@ -33,6 +33,8 @@ class Piece(NamedTuple):
 
     words: int
     forms: tuple[str, ...]
+    too_long: tuple[str, ...]
+    """The words that `forms` leaves out for their length, made plain."""
 
 
 def count_pieces(text: str) -> Iterator[tuple[Piece, int]]:
@@ -44,10 +46,12 @@ def count_pieces(text: str) -> Iterator[tuple[Piece, int]]:
 @lru_cache(maxsize=1 << 15)
 def _piece(data: bytes) -> Piece:
     words = WORD.findall(data.decode())
-    return Piece(len(words), tuple(chain.from_iterable(map(forms_of, words))))
+    too_long = tuple(form for form in map(plain, words) if len(form) > _LONGEST_WORD_CHARS)
+    return Piece(len(words), tuple(chain.from_iterable(map(forms_of, words))), too_long)
 
 
-def _plain(word: str) -> str:
+def plain(word: str) -> str:
+    """In lower case and without accents."""
     if word.isascii():
         return word.lower()
     letters = unicodedata.normalize("NFKD", word).casefold().replace("œ", "oe")

@@ -175,6 +175,10 @@ def test_a_screen_spares_the_list_that_it_does_not_show(hindlog, home):
         whole, shown = both_ways(text, limit=limit)
         assert shown == whole and shown.more_sessions == (limit < 4)
 
+    whole, shown = both_ways("autoretry")
+    assert whole.hits and not shown.hits
+    assert shown.sessions == whole.sessions
+
     whole, shown = both_ways("retry", phrase=True)
     assert whole.sessions and not shown.sessions
     assert shown.hits == whole.hits
