@@ -32,6 +32,7 @@ Cursor = duckdb.DuckDBPyConnection
 T = TypeVar("T")
 
 _MOST_THREADS = 4  # each holds a decompressed page of each column: about 50 MB in `tool_calls`
+_MANY_FILES = 32  # then their seals are checked on several threads
 _TRUST_SECONDS = 60  # a server would otherwise read the same files whole for every request
 _SMALL_BYTES = 1 << 20  # on disk. In memory a table takes up to 16 times as much
 _LISTS_TABLES = re.compile(r"\b(show|describe|pragma|information_schema|duckdb_\w+|query_table)\b")
@@ -44,6 +45,17 @@ def _suggest_table(found: re.Match[str]) -> str:
 
     names = get_close_matches(found[2].lower(), [table.name for table in views.described()], n=1)
     return found[1] + "".join(f'\nDid you mean "{name}"?' for name in names)
+
+
+def _check_seals(paths: list[Path]) -> None:
+    if len(paths) < _MANY_FILES:
+        for path in paths:
+            _check_seal(path)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
+        list(pool.map(_check_seal, paths))
 
 
 def _check_seal(path: Path) -> None:
@@ -293,8 +305,7 @@ class Tables:
         return f"{no_rows} UNION ALL BY NAME SELECT * FROM {self._files_as_table(table, names)}"
 
     def _files_as_table(self, table: Table, names: Sequence[str]) -> str:
-        for name in names:
-            _check_seal(self._archive.tables / table.name / name)
+        _check_seals([self._archive.tables / table.name / name for name in names])
         folder = self._pattern(table.name)
         paths = ", ".join(literal(f"{folder}/{name}") for name in names)
         return f"read_parquet([{paths}], hive_partitioning = false)"
