@@ -161,13 +161,13 @@ def test_a_change_to_prose_alone_has_nothing_to_test(hindlog, shop, monkeypatch)
     shop.branch("words")
     shop.commit("Mend a typo", {"README.md": "Prices include the sales tax.\n"})
     assert states(hindlog, "--offline")["tested"] == "pass"
-    session = shop.session("Document tax.", branch="words").write("docs/tax.md", code("tax"))
+    session = shop.session("Document tax.", branch="words").write("guide/tax.md", code("tax"))
     session.commit("Document tax")
     assert states(hindlog, "--offline")["tested"] == "pass"
     session.write("tests/fixtures/tax.md", code("sample")).commit("Add a sample")
     assert states(hindlog, "--offline")["tested"] == "fail"
     shop.git("reset", "-q", "--hard", "HEAD~1")
-    fails(session.write("docs/rates.md", code("rates"))).commit("Document the rates")
+    fails(session.write("guide/rates.md", code("rates"))).commit("Document the rates")
     assert states(hindlog, "--offline")["tested"] == "fail"
 
 
