@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hindlog.importers.edits.shell_edits import changes_of
-from hindlog.importers.edits.shell_runs import Run, has_flag, with_git_verb
+from hindlog.importers.edits.shell_runs import Run, has_flag, operands_of, with_git_verb
 
 _FILE = re.compile(
     r"(?m)^diff --git a/(?P<path>.+) b/(?P=path)\n(?:.* mode \d+\n)*"
@@ -13,8 +13,9 @@ _FILE = re.compile(
     r"(?P<body>(?:\n(?!diff --git ).*)*)"
 )
 _HUNK = re.compile(r"(?m)^@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@.*\n")
-_NOT_THE_WORKING_TREE = r"--cached|--staged|--no-index|--relative|-R$|.*\.\.(?!/)|.*\^[!@-]"
-_OTHER_DIFFS = re.compile(r"\b(?:show|format-patch|diff-tree|pr diff)\b|\blog\b.* (?:-p|--patch)\b")
+_NOT_THE_WORKING_TREE = r"--cached|--staged|--no-index|--relative|-R$|.*\.\.(?!/)|.*\^[!@-]|[^:]+:"
+_OTHER_DIFFS = re.compile(r"\b(?:show|format-patch)\b|\blog\b.* (?:-p|--patch)\b")
+_DIFF = re.compile(r"(?<!-)\bdiff\b")
 _FILE_NAME = re.compile(r"\.[A-Za-z]\w*$|^\.$|/$")
 
 
@@ -60,7 +61,8 @@ def working_tree_diffs(
     runs = [_with_verb(run) for run in runs]
     diffs = [run for run in runs if run.name == "git diff"]
     directories = {run.cwd for run in diffs}
-    if not files or len(directories) != 1 or _OTHER_DIFFS.search(line):
+    has_others = _OTHER_DIFFS.search(line) or len(_DIFF.findall(line)) > len(diffs)
+    if not files or len(directories) != 1 or has_others:
         return
     if any(changes_of(run) for run in runs[runs.index(diffs[0]) :]):
         return
@@ -78,12 +80,12 @@ def _with_verb(run: Run) -> Run:
 def _is_of_working_tree(run: Run, paths: Sequence[str]) -> bool:
     """As `git diff main src` is, where `git diff main tax` compares two commits."""
     texts = [word.text for word in run.arguments]
-    before_paths = texts[: texts.index("--")] if "--" in texts else texts
+    before_paths = run.arguments[: texts.index("--")] if "--" in texts else run.arguments
     commits = [
-        text
-        for text in before_paths
-        if not text.startswith("-")
-        and not _FILE_NAME.search(text)
-        and not any(f"/{text}/" in f"/{path}/" for path in paths)
+        word
+        for word in operands_of(before_paths)
+        if not _FILE_NAME.search(word.text)
+        and not any(f"/{word.text}/" in f"/{path}/" for path in paths)
     ]
-    return len(commits) <= 1 and not has_flag(run.arguments, _NOT_THE_WORKING_TREE)
+    is_one_commit = len(commits) <= 1 and all(word.literal for word in commits)
+    return is_one_commit and not has_flag(run.arguments, _NOT_THE_WORKING_TREE)
