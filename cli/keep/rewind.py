@@ -1,6 +1,6 @@
 """`hindlog rewind`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +9,7 @@ import typer
 from hindlog.base.text import clipped, counted, one_line
 from hindlog.cli.options import AsJson, archive_of, program_of
 from hindlog.cli.terminal.output import print_json, say
-from hindlog.jobs.rewind.job import Rewound, rewind
+from hindlog.jobs.rewind.job import STATUSES, Rewound, RewoundFile, rewind
 
 _COMMAND_CHARS = 100
 _MOST_LISTED = 5
@@ -50,11 +50,7 @@ def _print(rewound: Rewound) -> None:
     if rewound.commit:
         how = ", which fits best" if rewound.commit_is_guess else ""
         say(f"It starts from the commit {rewound.commit[:10]}{how}.")
-    for file in rewound.files:
-        say(f"  {file.status:<10}  {one_line(file.path)}{' (deleted)' if file.deleted else ''}")
-        if file.reason:
-            culprit = f": {_short(file.command)}" if file.command else ""
-            say(f"{'':14}{one_line(file.reason)}{culprit}")
+    _print_files(rewound.files)
     counts = Counter(file.status for file in rewound.files)
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
     say(f"{counted(len(rewound.files), 'changed file')}{': ' if counts else ''}{statuses}.")
@@ -64,6 +60,19 @@ def _print(rewound: Rewound) -> None:
         say(note)
     if rewound.fork:
         say(f"To go on from there:\n  {rewound.fork}")
+
+
+def _print_files(files: list[RewoundFile]) -> None:
+    """Files that share a reason stand together above it. The least sure come last."""
+    by_reason: dict[str, list[RewoundFile]] = defaultdict(list)
+    for file in sorted(files, key=lambda file: STATUSES.index(file.status)):
+        culprit = f": {_short(file.command)}" if file.command else ""
+        by_reason[one_line(file.reason or "") + culprit].append(file)
+    for reason, group in by_reason.items():
+        for file in group:
+            say(f"  {file.status:<10}  {one_line(file.path)}{' (deleted)' if file.deleted else ''}")
+        if reason:
+            say(f"{'':14}{'for each, ' if len(group) > 1 else ''}{reason}")
 
 
 def _list(heading: str, lines: list[str]) -> None:

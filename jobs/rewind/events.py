@@ -15,7 +15,7 @@ from hindlog.importers.edits.shell_edits import changes_of
 from hindlog.importers.edits.shell_runs import Run, has_flag, operands_of, with_git_verb
 from hindlog.importers.edits.sightings import Excerpt, Whole, usual_sighting
 from hindlog.jobs.rewind.calls import Call
-from hindlog.jobs.rewind.suspects import Effect, Suspicion, suspicions
+from hindlog.jobs.rewind.suspects import ANYWHERE, Effect, Suspicion, suspicions
 
 _CAT = re.compile(r"cat +([\w./-]+)")
 _UNUSUAL_TRANSFER = r"-\w*[ntTu]|--(?:target|no-|update|parents|dry-run)"
@@ -133,11 +133,10 @@ def sightings(call: Call, cwd: str) -> Iterator[tuple[str, Whole | Excerpt]]:
 
 
 def suspected(call: Call, cwd: str) -> Iterator[tuple[Doubt, Suspicion]]:
-    anywhere = Suspicion(Effect.UNKNOWN, ())
     if call.lost_subagent:
-        yield Doubt("a subagent whose work is not archived may have changed it"), anywhere
+        yield Doubt("a subagent whose work is not archived may have changed it"), ANYWHERE
     elif call.kind == "mcp" and _WRITING_TOOL.search(call.tool):
-        yield Doubt("this tool may have changed it", call.tool), anywhere
+        yield Doubt("this tool may have changed it", call.tool), ANYWHERE
     elif call.command:
         for found in suspicions(call.command, cwd, call.output):
             # What failed may have stopped anywhere, so nothing is taken to be gone or put back.

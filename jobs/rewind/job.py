@@ -32,6 +32,7 @@ from hindlog.store.tables.query import Tables
 from hindlog.store.tables.sql import literal, one_of
 
 VERIFIED, UNVERIFIED, UNKNOWN = "verified", "unverified", "unknown"
+STATUSES = (VERIFIED, UNVERIFIED, UNKNOWN)
 _REDACTED = Doubt("only a redacted copy of the session is archived")
 
 

@@ -5,7 +5,7 @@ replay and clears all doubt; each command that may have changed the file raises 
 then goes on past the turn, to the next sight of the file, which confirms or corrects it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hindlog.importers.edits.changes import split_lines
@@ -93,7 +93,7 @@ def replay(
                     state = state._replace(is_seen=False)
         return state
 
-    events = _with_stashes(events)
+    events = list(_without_stale_commits(_with_stashes(events)))
     state = run(in_base)
     if state.misfits and not any(e.is_past and isinstance(e.what, Whole | Write) for e in events):
         state = min([state, *map(run, other_versions())], key=lambda each: each.misfits)
@@ -120,6 +120,22 @@ def _with_stashes(events: Sequence[Event]) -> list[Event]:
             stash = None
         kept.append(event)
     return kept
+
+
+def _without_stale_commits(events: Iterable[Event]) -> Iterator[Event]:
+    """After `edit, git add, edit, git commit`, the commit is no sight of the file as it is."""
+    state = State(None, is_lost=True)
+    former: set[str | None] = set()  # its contents since the last commit
+    for event in events:
+        if isinstance(what := event.what, Committed):
+            if what.text in former - {None, state.content()}:
+                doubt = Doubt(f"the commit {what.sha[:7]} has an earlier content of it")
+                event = event._replace(what=doubt)
+            former.clear()
+        state = _advance(state, event, None)
+        if not state.is_lost:
+            former.add(state.content())
+        yield event
 
 
 def _advance(state: State, event: Event, in_base: str | None) -> State:

@@ -6,11 +6,13 @@ A program is suspected unless it is known only to read, or its words say that it
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from hindlog.base import paths
-from hindlog.base.shell import Word, commands
+from hindlog.base.shell import Command, Word, commands
+from hindlog.importers.edits.shell_runs import operands_of
 
 _READ_ONLY = """[ [[ : ack ag awk base64 basename bat cat cd cmp column comm curl cut date df diff
     dirname done du echo esac exit export false fd fi file find for gh glab grep head hexdump jq kill
@@ -25,7 +27,14 @@ _PREFIXES = {"sudo", "env", "command", "time", "nohup", "exec", "xargs", "timeou
 _PREFIXES |= {"if", "then", "elif", "else", "while", "until", "do"}
 # A variable that is set, or what a prefix takes: `timeout -k 5 60s`.
 _BEFORE_PROGRAM = re.compile(r"[A-Za-z_]\w*=|-|\d")
-_WRITING_FLAG = re.compile(r"--in-place|-[Enrsuz]*i.{0,4}|-delete|-exec|-execdir|inplace")
+_UNLESS_FLAG = {
+    "awk": r"inplace",
+    "curl": r"-[A-Za-z]*[oO]|--output|--remote-name",
+    "fd": r"-[xX]|--exec(?:-batch)?",
+    "find": r"-delete|-exec|-execdir",
+    "sed": r"--in-place.*|-[Enrsuz]*i.{0,4}",
+    "sort": r"-[a-z]*o|--output.*",
+}
 _INSPECTS = re.compile(
     r"(?:tests?|check|typecheck|build|vet|doc|list|env|--?version|--help)(?::\S+)?"
 )
@@ -66,27 +75,31 @@ class Suspicion(NamedTuple):
     """It reaches all of the working tree that holds the folder, as most of git's commands do."""
 
 
+ANYWHERE = Suspicion(Effect.UNKNOWN, ())
+
+
 def suspicions(line: str, cwd: str, output: str = "") -> list[Suspicion]:
     """For `go test && gofmt -w a.go` in /shop, it is one: that it formats /shop/a.go."""
     try:
         found = list(_of_line(line, cwd))
     except (ValueError, RecursionError):
-        return [Suspicion(Effect.UNKNOWN, ())]
+        return [ANYWHERE]
     if _HOOK_CHANGED_FILES.search(output):
         found.append(Suspicion(Effect.FORMATS, ()))
     return found
 
 
 def _of_line(line: str, cwd: str) -> Iterator[Suspicion]:
+    """After `cd "$TMP"` the directory is unknown, and `rm a` may have removed any file, or none."""
     outer = []
-    for command in commands(line):
+    for command in _unrolled(line):
         if command.after == "(":
             outer.append(cwd)
         elif command.after == ")" and outer:
             cwd = outer.pop()
         for target, _ in command.writes:
             if not target.text.startswith(("/dev/", "/tmp/$")):
-                yield Suspicion(Effect.EDITS, _reach([target], cwd))
+                yield Suspicion(Effect.EDITS, _reach([target], cwd)) if cwd else ANYWHERE
         words = command.words
         while words and (words[0].text in _PREFIXES or _BEFORE_PROGRAM.match(words[0].text)):
             words = words[1:]
@@ -95,12 +108,38 @@ def _of_line(line: str, cwd: str) -> Iterator[Suspicion]:
         name, arguments = posixpath.basename(words[0].text), words[1:]
         if any(word.text == "xargs" for word in command.words[: -len(words)]):
             arguments = [*arguments, Word("$", literal=False)]  # it may add any file
-        if name in ("cd", "pushd") and len(arguments) == 1 and arguments[0].literal:
-            cwd = paths.join(cwd, arguments[0].text)
+        if name in ("cd", "pushd", "popd"):
+            cwd = _entered(operands_of(arguments), cwd)
         elif (
             found := _of_git(arguments, cwd) if name == "git" else _of_program(name, arguments, cwd)
         ):
-            yield found
+            yield found if cwd else ANYWHERE
+
+
+def _unrolled(line: str) -> Iterator[Command]:
+    """In `for f in a b; do rm "$f"; done`, the body comes as `rm a` and `rm b`."""
+    values: list[Word] = []
+    uses: set[Word] = set()
+    for command in commands(line):
+        texts = [word.text for word in command.words]
+        if texts[:1] == ["for"] and len(texts) > 3:
+            values = command.words[3:]
+            uses = {Word(use, literal=False) for use in (f"${texts[1]}", f"${{{texts[1]}}}")}
+        elif {"done", "cd", "pushd"} & {*texts}:
+            uses = set()
+        if uses.isdisjoint(command.words):
+            yield command
+            continue
+        for value in values:
+            yield replace(command, words=[value if w in uses else w for w in command.words])
+
+
+def _entered(operands: Sequence[Word], cwd: str) -> str:
+    """Where `cd` leads. An unknown directory is the empty text."""
+    if len(operands) != 1 or not operands[0].literal or operands[0].text == "-":
+        return ""
+    target = operands[0].text
+    return paths.join(cwd, target) if cwd or paths.is_absolute(target) else ""
 
 
 def _of_program(name: str, arguments: Sequence[Word], cwd: str) -> Suspicion | None:
@@ -111,7 +150,7 @@ def _of_program(name: str, arguments: Sequence[Word], cwd: str) -> Suspicion | N
     if name in ("touch", "chmod"):
         return _of_touch_or_chmod(name, arguments, cwd)
     if name in _READ_ONLY.split():
-        if name not in ("sed", "awk", "find") or not any(map(_WRITING_FLAG.fullmatch, texts)):
+        if name not in _UNLESS_FLAG or not any(re.fullmatch(_UNLESS_FLAG[name], x) for x in texts):
             return None
     elif name not in _ONLY_ITS_OPERANDS and _only_inspects(name, texts):
         return None
@@ -123,7 +162,7 @@ def _of_program(name: str, arguments: Sequence[Word], cwd: str) -> Suspicion | N
     if name in _ONLY_ITS_OPERANDS:
         return Suspicion(Effect.UNKNOWN, _reach(operands[-1:] if name == "cp" else operands, cwd))
     if not _FORMATS.search(" ".join([name, *texts[:3]])):
-        return Suspicion(Effect.UNKNOWN, ())
+        return ANYWHERE
     files = [word for word in operands if re.search(r"[\w*]\.\w+$", word.text)]
     return Suspicion(Effect.FORMATS, _reach(files, cwd) if files == operands[-len(files) :] else ())
 
@@ -156,9 +195,16 @@ def _only_inspects(name: str, texts: Sequence[str]) -> bool:
 
 def _of_git(arguments: Sequence[Word], cwd: str) -> Suspicion | None:
     while arguments and arguments[0].text.startswith("-"):
-        if arguments[0].text == "-C" and len(arguments) > 1 and arguments[1].literal:
-            cwd = paths.join(cwd, arguments[1].text)
+        if arguments[0].text == "-C":
+            cwd = _entered(arguments[1:2], cwd)
+        elif arguments[0].text.startswith(("--git-dir=", "--work-tree=")):
+            cwd = ""
         arguments = arguments[2 if arguments[0].text in ("-C", "-c") else 1 :]
+    found = _of_git_verb(arguments, cwd)
+    return found if cwd or not found else ANYWHERE
+
+
+def _of_git_verb(arguments: Sequence[Word], cwd: str) -> Suspicion | None:
     verb, *texts = [word.text for word in arguments] or ["status"]
     operands = [word for word in arguments[1:] if not word.text.startswith("-")]
     only_index = {"--staged", "--cached"} & {*texts} and "--worktree" not in texts

@@ -6,6 +6,7 @@ import pytest
 from kit import opencode
 from kit.clock import MINUTE, clock
 from kit.codex import Rollout, exited
+from kit.repository import code
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +44,22 @@ def test_a_stash_takes_edits_away_until_it_is_popped(rewind, shop):
     found = [rewind(session, turn) for turn in (1, 2, 3)]
     assert [each.texts["README.md"] for each in found] == ["# Mine\n", "# Title\n", "# Mine\n"]
     assert found[1].texts["new.py"] == "1\n"
+
+
+def test_commands_in_an_unknown_directory_take_nothing_away(rewind, shop):
+    session = shop.session().write("README.md", "# Mine\n")
+    found = rewind(session.shell('cd "$TMP" && rm cart.py && git reset --hard').reply(), 1)
+    assert found.texts == {"README.md": "# Mine\n", "cart.py": shop.read("cart.py")}
+    assert found.statuses == {"README.md": "unverified"}
+
+
+def test_a_commit_of_what_was_staged_earlier_does_not_undo_a_later_edit(rewind, shop):
+    session = shop.session().write("a.py", code("a"))
+    session.shell("git add a.py", lambda: shop.git("add", "a.py"))
+    session.edit("a.py", "a_0 =", "first =").shell("make")
+    session.shell("git commit -m Add", lambda: shop.git("commit", "-m", "Add")).reply()
+    found = rewind(session, 1)
+    assert (found.texts["a.py"], found.statuses) == (shop.read("a.py"), {"a.py": "unverified"})
 
 
 def test_a_copy_has_its_sources_content_of_that_moment(rewind, shop):

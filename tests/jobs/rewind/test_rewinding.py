@@ -67,6 +67,21 @@ def test_a_formatter_leaves_a_file_unverified_unless_it_is_seen_again(rewind, sh
 
 
 @slow
+def test_files_that_share_a_reason_are_printed_together_after_the_verified(hindlog, shop, tmp_path):
+    session = shop.session().write("a.py", "1\n").write("c.py", "1\n").shell("make")
+    session.write("b.py", "1\n").reply()
+    hindlog("sync", "--offline")
+    printed = hindlog("rewind", session.id, "--turn", 1, "--to", tmp_path / "new").out
+    assert printed.splitlines()[2:7] == [
+        "  verified    b.py",
+        "  unverified  a.py",
+        "  unverified  c.py",
+        "              for each, this command may have changed it: make",
+        "3 changed files: 2 unverified, 1 verified.",
+    ]
+
+
+@slow
 def test_edits_on_a_commits_version_are_verified_only_by_a_later_commit(rewind, shop):
     session = shop.session().edit("README.md", "Title", "Shop").reply().prompt("Commit.")
     session.commit("Name the shop")
