@@ -7,11 +7,12 @@ holds it, linked. The method:
 
 - It starts from each session's commits, by the corpus's labels. Of the copies of a commit the
   first is taken, if it is the original. Each is paired with the turn before it.
-- A label may also sit on a commit that was made by hand, later. So figures are given for two sets of
-  pairs: each of those turns with the next commit, and with every labelled commit. `rewind_pairs.py`
-  has the rules.
+- A label may also sit on a commit that was made by hand, later. So figures are given for three sets
+  of pairs: each of those turns with every labelled commit; with the next commit; and with the next
+  commit unless another session edited first. `rewind_pairs.py` has the rules.
 - `rewind` sees no commit that was made at or after that commit's time, and no copy of it. It does
-  see the whole transcript, and which directory `link` took for the working tree.
+  see the whole transcript, which directory `link` took for the working tree, and which branches lead
+  to the earlier commits.
 - The files compared are those that the commit changes. `rewind` does not list those that only a
   person or another session changed.
 - What was changed between the turn's end and the commit counts against `rewind`. No file is left out
@@ -21,25 +22,18 @@ holds it, linked. The method:
 import argparse
 import json
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from link_accuracy import hindlog
-from rewind_pairs import Turn, is_original, next_commit, turn_before
+from rewind_pairs import Turn, is_original, is_overtaken, next_commit, turn_before
 
 from hindlog.jobs.rewind.calls import Activity, read_activity
 from hindlog.jobs.rewind.files import past_files
 from hindlog.jobs.rewind.history import History
-from hindlog.jobs.rewind.job import (
-    UNKNOWN,
-    UNVERIFIED,
-    VERIFIED,
-    described,
-    find_checkout,
-    read_history,
-)
+from hindlog.jobs.rewind.job import STATUSES, described, find_checkout, read_history
 from hindlog.jobs.rewind.timeline import Timeline
 from hindlog.linking.git.read import Git
 from hindlog.linking.git.trees import Commit, logged_commits
@@ -50,14 +44,16 @@ from hindlog.store.tables.query import Tables
 from hindlog.store.tables.sql import literal
 
 NOT_LISTED = "not listed"
+LABELLED = "With every labelled commit"
+NEXT = "With the next commit"
+NEXT_ALONE = "With the next commit, unless another session edited first"
 
 
 class Compared(NamedTuple):
     session_id: str
     turn: int
     sha: str
-    is_next: bool
-    is_labelled: bool
+    pairings: list[str]
     base_is_parent: bool
     path: str
     status: str
@@ -87,13 +83,13 @@ def compare(corpus: Path, archive: Archive, skipped: Counter[str]) -> Iterator[C
                 continue
             activity = read_activity(tables, catalog, session_id)
             whole = read_history(tables, activity, clone)
-            labelled, following = set(), set()
+            pairs: dict[tuple[int, str], set[str]] = defaultdict(set)
             checkouts = {}
             for commit in originals:
                 if not (turn := turn_before(_turns(activity), commit)):
                     skipped["no turn ends at the commit"] += 1
                     continue
-                labelled.add((turn.number, commit.sha))
+                pairs[turn.number, commit.sha].add(LABELLED)
                 checkout = find_checkout(tables, activity, turn.number, directories[session_id])
                 checkouts[turn.number] = checkout
                 theirs = {
@@ -101,17 +97,17 @@ def compare(corpus: Path, archive: Archive, skipped: Counter[str]) -> Iterator[C
                     for sha, other in whole.commits.items()
                     if committers.get(sha) == committers.get(commit.sha)
                 }
-                others_edits = _others_edits(tables, session_id, checkout.top)
-                if first := next_commit(turn, commit, theirs, others_edits):
-                    following.add((turn.number, first.sha))
+                first = next_commit(turn, commit, theirs)
+                pairs[turn.number, first.sha].add(NEXT)
+                if not is_overtaken(turn, first, _others_edits(tables, session_id, checkout.top)):
+                    pairs[turn.number, first.sha].add(NEXT_ALONE)
             commits = whole.commits | {commit.sha: commit for commit in originals}
-            for pair in sorted(labelled | following):
-                number, sha = pair
+            for (number, sha), pairings in sorted(pairs.items()):
                 top, _, other_tops = checkouts[number]
                 history = _without(whole, commits[sha], change_of)
                 found = past_files(activity, Timeline(activity, number, top, other_tops), history)
                 is_parent = bool(found.base and found.base.sha in commits[sha].parents)
-                case = (session_id, number, sha, pair in following, pair in labelled, is_parent)
+                case = (session_id, number, sha, sorted(pairings), is_parent)
                 for path, wanted in commits[sha].changed.items():
                     status, reason = NOT_LISTED, None
                     oid = found.tree[path].oid if path in found.tree else None
@@ -157,9 +153,8 @@ def report(title: str, files: list[Compared]) -> None:
     print(
         f"\n{title}: {len(pairs)} pairs. In {sum(pairs.values())} it started from the real parent."
     )
-    listed = (VERIFIED, UNVERIFIED, UNKNOWN)
-    rows = {"listed": listed, **{f"  {each}": (each,) for each in listed}}
-    rows["in the commit"] = (*listed, NOT_LISTED)
+    rows = {"listed": STATUSES, **{f"  {each}": (each,) for each in STATUSES}}
+    rows["in the commit"] = (*STATUSES, NOT_LISTED)
     print(f"{'files':<16}{'equal':>22}")
     for name, statuses in rows.items():
         chosen = [file for file in files if file.status in statuses]
@@ -193,8 +188,8 @@ def main() -> None:
         args.details.write_text("".join(f"{json.dumps(file._asdict())}\n" for file in files))
     for reason, count in skipped.items():
         print(f"Left out, as {reason}: {count}")
-    report("With the next commit", [file for file in files if file.is_next])
-    report("With every labelled commit", [file for file in files if file.is_labelled])
+    for pairing in (LABELLED, NEXT, NEXT_ALONE):
+        report(pairing, [file for file in files if pairing in file.pairings])
 
 
 if __name__ == "__main__":

@@ -30,23 +30,22 @@ def turn_before(turns: list[Turn], commit: Commit) -> Turn | None:
     return begun[-1] if begun else None
 
 
-def next_commit(
-    turn: Turn, commit: Commit, by_its_committer: Mapping[str, Commit], others_edits_ms: list[int]
-) -> Commit | None:
+def next_commit(turn: Turn, commit: Commit, by_its_committer: Mapping[str, Commit]) -> Commit:
     """The commit that directly followed the turn: this one, or an ancestor.
 
     Say the turn edits and commits A, and an hour later a person commits B on it. For B this gives A.
-    It gives None if another session edited in the working tree before the commit was made: the
-    commit then follows that session's turn.
     """
     since_ms = max([turn.began_ms, *turn.edits_ms])
     while parent := by_its_committer.get(next(iter(commit.parents), "")):
         if _latest_ms(parent) < since_ms or len(parent.parents) > 1 or not is_original(parent):
             break
         commit = parent
-    return (
-        None if any(turn.ended_ms < ms < commit.committed_ms for ms in others_edits_ms) else commit
-    )
+    return commit
+
+
+def is_overtaken(turn: Turn, commit: Commit, others_edits_ms: list[int]) -> bool:
+    """If another session edited in the working tree first, the commit follows that one's turn."""
+    return any(turn.ended_ms < ms < commit.committed_ms for ms in others_edits_ms)
 
 
 def _latest_ms(commit: Commit) -> int:

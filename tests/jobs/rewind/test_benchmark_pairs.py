@@ -27,13 +27,13 @@ def test_a_turn_is_followed_by_the_first_commit_after_its_last_edit():
     early, first, later = commit("a", 13), commit("b", 18, "a"), commit("c", 80, "b")
     known = {"a": early, "b": first}
     work = turn(1, 10, 19, 12, 15)
-    assert pairs.next_commit(work, later, known, []) == first
-    assert pairs.next_commit(work, first, known, []) == first
+    assert pairs.next_commit(work, later, known) == first
+    assert pairs.next_commit(work, first, known) == first
     for pulled in ({}, {"b": commit("b", 18, "a", "x")}, {"b": commit("b", 18, "a", authored=2)}):
-        assert pairs.next_commit(work, later, pulled, []) == later
+        assert pairs.next_commit(work, later, pulled) == later
 
 
 def test_a_commit_after_another_sessions_edit_does_not_follow_the_turn():
     work, made = turn(1, 10, 19, 12), commit("a", 30)
-    assert pairs.next_commit(work, made, {}, [25 * 60_000]) is None
-    assert pairs.next_commit(work, made, {}, [15 * 60_000, 35 * 60_000]) == made
+    assert pairs.is_overtaken(work, made, [25 * 60_000])
+    assert not pairs.is_overtaken(work, made, [15 * 60_000, 35 * 60_000])
