@@ -64,13 +64,13 @@ def test_a_commit_of_what_was_staged_earlier_does_not_undo_a_later_edit(rewind, 
 
 def test_a_copy_has_its_sources_content_of_that_moment(rewind, shop):
     session = shop.session().edit("README.md", "Title", "Shop")
-    session.shell("cp README.md cart.py docs/ && cp README.md /var/saved.md")
+    session.shell("cp README.md cart.py old/ && cp README.md /var/saved.md")
     session.shell("sed -i s/Shop/Broken/ README.md && cp /var/other.md other.md").reply()
     session.prompt("Put it back.").shell("git restore README.md").shell("cp README.md first.md")
     session.shell("mv /var/saved.md README.md").reply()
     first, second = rewind(session, 1), rewind(session, 2)
-    assert (first.texts["README.md"], first.texts["docs/README.md"]) == ("# Broken\n", "# Shop\n")
-    assert first.texts["docs/cart.py"] == shop.read("cart.py")
+    assert (first.texts["README.md"], first.texts["old/README.md"]) == ("# Broken\n", "# Shop\n")
+    assert first.texts["old/cart.py"] == shop.read("cart.py")
     assert (first.statuses["other.md"], first.statuses["README.md"]) == ("unknown", "unverified")
     assert (second.texts["README.md"], second.texts["first.md"]) == ("# Shop\n", "# Title\n")
 
