@@ -2,7 +2,8 @@
 
 - `parts` names the files of the transcript tables that have been read.
 - `sessions` has each top-level session's `Activity`, and `edits` its edits of the paths in `files`.
-- `courses` has each one's `Course`, and until when a new response may change its allocation.
+- `courses` has each one's `Course`, and `allocations` its `Involvement` and the rows made from both.
+- `followed` tells until when a session's new responses may change more than those rows.
 - `samples` has the edits that wrote the lines sampled from each diff that a session looked at.
 - `clones` has the tips up to which each clone has been read, and `default_tips` the default branch's.
 - `commits` has each commit with its `CommitFindings`, and `changes` the files that it changed.
@@ -41,8 +42,11 @@ _SCHEMA = f"""
 CREATE TABLE news (id INTEGER PRIMARY KEY, mark);
 CREATE TABLE parts (name TEXT PRIMARY KEY, with_edits) WITHOUT ROWID;
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, activity);
-CREATE TABLE courses (session_id TEXT PRIMARY KEY, last_at, followed_until, stays, responses);
-CREATE TABLE files (id INTEGER PRIMARY KEY, backwards TEXT, path TEXT, UNIQUE (backwards, path));
+CREATE TABLE courses (session_id TEXT PRIMARY KEY, last_at, stays, spendings);
+CREATE TABLE allocations (session_id TEXT PRIMARY KEY, involvement, rows);
+CREATE TABLE followed (session_id TEXT PRIMARY KEY, until) WITHOUT ROWID;
+CREATE TABLE files (id INTEGER PRIMARY KEY, backwards TEXT, path TEXT);
+CREATE INDEX files_by_ending ON files (backwards);
 -- Without a declared type, a column's index cannot serve a join.
 CREATE TABLE edits (file INT, at REAL, session INT, mark, turn, seq, caller, call_id, kind, lines);
 CREATE INDEX edits_by_file ON edits (file, at);

@@ -1,6 +1,5 @@
 """A link that has work to do: find the clones, read what is new, place, judge, write the tables."""
 
-import functools
 import hashlib
 import os
 import sqlite3
@@ -23,18 +22,16 @@ from hindlog.linking.match.placements import DIRECTORY, NEIGHBOUR, Placements
 from hindlog.linking.match.placer import Placer, RepoEvidence
 from hindlog.linking.recorded_commits import RecordedCommits
 from hindlog.linking.repository import RepositoryLinker
-from hindlog.linking.results.tables import LinkTables
+from hindlog.linking.results.costs.kept import allocate_grown
+from hindlog.linking.results.tables import LinkTables, publish_allocations
 from hindlog.linking.sessions.activity import SessionDigest
-from hindlog.linking.sessions.digests import fingerprint, load_sessions
+from hindlog.linking.sessions.digests import SessionCache
 from hindlog.linking.sessions.reading import Digests, TablePart
 from hindlog.linking.state import MAKER, LinkReport, LinkState, clone_stamp, tables_token
-from hindlog.linking.times import (
-    DAY_SECONDS,
-)
+from hindlog.linking.times import DAY_SECONDS
 from hindlog.store.archive import Archive
 from hindlog.store.indexes import with_catalog
 from hindlog.store.raw.catalog import Catalog
-from hindlog.store.tables import manifest
 
 _PARTS_PER_PROCESS = 5
 _NO_SESSION_YET = 1 << 40
@@ -49,16 +46,11 @@ class _Visit(NamedTuple):
     tops: set[str]
 
 
-_LoadSessions = Callable[[bool], dict[str, SessionDigest]]
-"""Gives the digests. If told to, it also keeps their edits in the cache."""
-
 _Parents = dict[str, WorkingTree]
 """For directories that are gone, the working tree that held them."""
 
 
-def _sessions(
-    archive: Archive, db: sqlite3.Connection, with_edits: bool, progress: Progress
-) -> dict[str, SessionDigest]:
+def _session_cache(archive: Archive, db: sqlite3.Connection, progress: Progress) -> SessionCache:
     def run_all(
         read: Callable[[TablePart], Digests], parts: list[TablePart]
     ) -> Iterator[tuple[TablePart, Digests]]:
@@ -67,7 +59,7 @@ def _sessions(
             progress("Reading sessions", done, len(parts))
             yield result
 
-    return load_sessions(archive, db, run_all, with_edits=with_edits)
+    return SessionCache(archive, db, run_all)
 
 
 def remake_tables(archive: Archive, progress: Progress) -> None:
@@ -75,9 +67,10 @@ def remake_tables(archive: Archive, progress: Progress) -> None:
 
     def work(db: sqlite3.Connection) -> None:
         facts = Facts(archive)
-        sessions = _sessions(archive, db, bool(facts.all("clone")), progress)
+        cache = _session_cache(archive, db, progress)
+        cache.update(with_edits=bool(facts.all("clone")))
         forgotten = with_catalog(archive, Catalog.forgotten)
-        tables = LinkTables(db, facts, RecordedCommits(db, facts), sessions, forgotten)
+        tables = LinkTables(db, facts, RecordedCommits(db, facts), cache.load(), forgotten)
         tables.publish(archive, MAKER, tables_token(archive))
 
     index.with_index(archive, work)
@@ -94,24 +87,24 @@ def run(
 
     def work(db: sqlite3.Connection) -> LinkState:
         last = LinkState.read(archive)
-        load = functools.cache(lambda with_edits: _sessions(archive, db, with_edits, progress))
+        cache = _session_cache(archive, db, progress)
         if last.clones_unchanged(archive, given, since):
-            sessions = load(last.with_edits)
-            if last.basis == _basis(archive, db, sessions):
-                # Sessions grew, but by nothing that bears on a link: the tables are still right.
+            cache.update(with_edits=last.with_edits)
+            # Sessions grew, but by nothing that bears on a link: only their costs have changed.
+            if last.basis == _basis(archive, cache) and allocate_grown(db):
                 last.token = tables_token(archive)
-                manifest.publish(archive, MAKER, last.token, {})
+                publish_allocations(archive, db, MAKER, last.token)
                 last.write(archive)
                 return last
-        return _Run(archive, db, last, report, progress).run(given, since, load)
+        return _Run(archive, db, cache, last, report, progress).run(given, since)
 
     return index.with_index(archive, work)
 
 
-def _basis(archive: Archive, db: sqlite3.Connection, sessions: dict[str, SessionDigest]) -> str:
+def _basis(archive: Archive, cache: SessionCache) -> str:
     """A digest of all that may bear on a link, apart from the clones."""
     forgotten = sorted(with_catalog(archive, Catalog.forgotten))
-    inputs = (fingerprint(db, sessions), archive.facts.segments(), forgotten)
+    inputs = (cache.fingerprint(), archive.facts.segments(), forgotten)
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
@@ -120,12 +113,14 @@ class _Run:
         self,
         archive: Archive,
         db: sqlite3.Connection,
+        cache: SessionCache,
         last: LinkState,
         report: LinkReport,
         progress: Progress,
     ) -> None:
         self._archive = archive
         self._db = db
+        self._cache = cache
         self._last = last
         self._report = report
         self._progress = progress
@@ -138,7 +133,7 @@ class _Run:
         self._failed = False
         self._floor = 0
 
-    def run(self, given: Sequence[str], since: datetime | None, load: _LoadSessions) -> LinkState:
+    def run(self, given: Sequence[str], since: datetime | None) -> LinkState:
         facts, state = self._facts, self._state
         state.since = since.timestamp() if since else 0
         self._report.failures += facts.damage
@@ -151,13 +146,14 @@ class _Run:
                 self._open(location)
 
         with_edits = bool(facts.all("clone"))
-        self._sessions = load(with_edits)
+        self._cache.update(with_edits=with_edits)
+        self._sessions = self._cache.load()
         starts = [s.started_at for s in self._sessions.values() if s.started_at]
         self._floor = int(min(starts, default=_NO_SESSION_YET)) - DAY_SECONDS
         visits, parents = self._find(finder)
         state.with_edits = bool(facts.all("clone"))
         if state.with_edits and not with_edits:  # the first clone was found just now
-            load(True)
+            self._cache.update(with_edits=True)
 
         placements = Placements(facts, self._sessions)
         if facts.has_unsaved(COMMIT):  # a clone that changed its name took its commits along
@@ -193,7 +189,7 @@ class _Run:
         tables.publish(self._archive, MAKER, token)
         if not self._failed and not self._facts.damage:  # without a token, the next run tries again
             state.token = token
-        state.basis = _basis(self._archive, self._db, self._sessions)
+        state.basis = _basis(self._archive, self._cache)
         state.coverage = tables.coverage()
         state.unplaced_sessions = len(self._sessions.keys() - tables.placed_sessions())
         return tables

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from hindlog.linking import issues
 from hindlog.linking.git.addresses import pull_url
 from hindlog.linking.issues import BRANCH, CLOSES, PROMPT, IssueRef
-from hindlog.linking.results.joined import AUTHOR, Anchor, JoinedFacts, Link, RepoFacts
-from hindlog.linking.sessions.activity import IssueMention, SessionDigest
+from hindlog.linking.results.joined import AUTHOR, JoinedFacts, Link, RepoFacts
+from hindlog.linking.sessions.activity import Anchor, IssueMention, SessionDigest
 from hindlog.linking.times import NEVER
 from hindlog.store.segments import Record
 
-TurnOf = Callable[[Anchor], int | None]
+TurnOf = Callable[[str, Anchor], int | None]
 
 _METHODS = (CLOSES, BRANCH, PROMPT)
 
@@ -61,7 +61,7 @@ def link_issues(
 ) -> list[IssueLink]:
     """One link for each issue and PR or session, by its surest evidence.
 
-    `turn_of` gives the turn of each call that a link rests on.
+    `turn_of` gives the turn of each call that a session's link rests on.
     """
     of_pulls: dict[tuple[str, int], list[_Tie]] = defaultdict(list)
     of_sessions: dict[tuple[str, str], list[_Tie]] = defaultdict(list)
@@ -170,7 +170,7 @@ def _built_for(
     first_turns = {}
     for number, link in built.items():
         own = [anchor for anchor in link.calls if prompt.caller in (session_id, anchor[0])]
-        turns = filter(None, map(turn_of, own))
+        turns = filter(None, (turn_of(session_id, anchor) for anchor in own))
         in_reach = [turn for turn in turns if prompt.turn <= turn < min(later, default=NEVER)]
         if in_reach:
             first_turns[number] = min(in_reach)

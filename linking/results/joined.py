@@ -11,19 +11,14 @@ from hindlog.linking.history.commits import Commit, originals
 from hindlog.linking.match.placements import GIVEN, STRENGTH, Placement
 from hindlog.linking.match.verdicts import PROVEN
 from hindlog.linking.recorded_commits import RecordedCommits
-from hindlog.linking.sessions.activity import SessionDigest
-from hindlog.linking.times import (
-    NEVER,
-)
+from hindlog.linking.sessions.activity import Anchor, SessionDigest
+from hindlog.linking.times import NEVER
 from hindlog.store.segments import Record
 
 AUTHOR, REVIEWER = "author", "reviewer"
 MERGED = "merged"
 GIT, FORGE = "git", "forge"
 """Where a `pull` record comes from."""
-
-Anchor = tuple[str, str]
-"""The session or subagent, and its call's or prompt's id."""
 
 
 class Link(NamedTuple):

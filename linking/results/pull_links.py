@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from hindlog.base.text import counted
 from hindlog.linking.match.placements import REMOTE
 from hindlog.linking.match.verdicts import LIKELY, PROVEN
-from hindlog.linking.results.joined import AUTHOR, Anchor, JoinedFacts, KnownPull, Link, RepoFacts
+from hindlog.linking.results.joined import AUTHOR, JoinedFacts, KnownPull, Link, RepoFacts
 from hindlog.linking.sessions import mentions
-from hindlog.linking.sessions.activity import Mention, SessionDigest
+from hindlog.linking.sessions.activity import Anchor, Mention, SessionDigest
 
 # From the surest to the weakest.
 _METHODS = ("pr_create", "pr_link", "commit_call", "lines", "files")

@@ -200,9 +200,12 @@ class _Reviews:
         pull = repo.pulls.get(work.number or 0)
         if commit.is_merge or (pull and pull.merge_sha == sha and commit.authored_at > call.at):
             return False
-        edits = self._finder.timelines.edits
-        anchors = [a for link in repo.commit_links.get(sha, {}).values() for a in link.calls]
-        times = [edits[anchor].at for anchor in anchors if anchor in edits]
+        times = [
+            edit.at
+            for session_id, link in repo.commit_links.get(sha, {}).items()
+            for anchor in link.calls
+            if (edit := self._finder.timelines.of(session_id).edits.get(anchor))
+        ]
         return max(times, default=commit.authored_at) <= call.at
 
     def _link(self, work: Work, mentions: list[Mention]) -> Link:

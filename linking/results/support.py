@@ -39,13 +39,12 @@ def pin_support(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> None:
             _pin_whole(finder, session, _begun_next_here(finder, session))
 
 
-def _busy(finder: WorkFinder, session: SessionDigest) -> set[tuple[str, int]]:
-    """Who builds something or changes files, in which turn. A session does what its subagents do."""
+def _is_busy(finder: WorkFinder, session: SessionDigest, caller: str, turn: int) -> bool:
+    """Whether one builds something or changes files in a turn. A session does what its subagents do."""
     pins = finder.works.pins.get(session.session_id, ())
-    changes = finder.timelines.changes.get(session.session_id, {})
-    busy = {(pin.caller, pin.turn) for pin in pins if pin.is_goal}
-    busy.update((edit.caller, edit.turn) for edits in changes.values() for edit in edits)
-    return busy | {(session.session_id, turn) for _, turn in busy}
+    busy = {pin.caller for pin in pins if pin.is_goal and pin.turn == turn}
+    busy.update(e.caller for e in finder.timelines.of(session.session_id).changes.get(turn, ()))
+    return bool(busy) if caller == session.session_id else caller in busy
 
 
 def _pin_tending(finder: WorkFinder, session: SessionDigest) -> None:
@@ -64,7 +63,7 @@ def _tended(finder: WorkFinder, session: SessionDigest) -> Iterator[tuple[Mentio
     In the main checkout, `gh pr checks 12` is only a look. But if `gh run rerun 99` follows, in that
     turn or a later one, both are for PR 12.
     """
-    mentions, busy = session.activity.mentions, _busy(finder, session)
+    mentions = session.activity.mentions
     named = {
         mention: work
         for mention in mentions
@@ -74,19 +73,24 @@ def _tended(finder: WorkFinder, session: SessionDigest) -> Iterator[tuple[Mentio
     for mention in (each for each in mentions if each.target.verb == ADVANCE):
         call = mention.call
         work = named.get(mention) if mention.target.is_named else finder.here(session, call)
-        if not work and not mention.target.is_named and (call.caller, call.turn) not in busy:
+        if not work and not mention.target.is_named:
             work = _in_hand(finder, session, call, named)
+            if work and _is_busy(finder, session, call.caller, call.turn):
+                continue
         if work:
             advanced.add(work)
             yield mention, work
-    for mention in mentions:
-        (call, target), work = mention, named.get(mention)
-        if target.verb == ADVANCE or (call.caller, call.turn) in busy:
-            continue  # if busy, it looked something up for work of its own
+    for mention in (each for each in mentions if each.target.verb != ADVANCE):
+        call, target = mention
+        work = named.get(mention)
+        if target.is_named and not work:
+            continue
         here = finder.here(session, call) if target.verb == WATCH else None
-        if here and (work is here or not target.is_named):
-            yield mention, here
-        elif work and (work in advanced or session.session_id in work.authors):
+        work = work or here
+        if not work or not (work is here or work in advanced or session.session_id in work.authors):
+            continue
+        # If it was busy, it looked something up for work of its own.
+        if not _is_busy(finder, session, call.caller, call.turn):
             yield mention, work
 
 
@@ -114,7 +118,7 @@ def _pin_plans(
     first_built: Mapping[str, Work],
 ) -> None:
     """Within a week, another session's first prompt holds the plan, or names the issue planned."""
-    busy = _busy(finder, session) if session.activity.plans else set()
+    planned = []
     for call, mark in session.activity.plans:
         built = [
             work
@@ -124,8 +128,10 @@ def _pin_plans(
             if session.session_id in work.repo.placements
         ]
         work = only(each for each in built if each.number) or only(built)
-        if work and (session.session_id, call.turn) not in busy:
-            finder.works.pin(session.session_id, call, work, is_goal=True)
+        if work and not _is_busy(finder, session, session.session_id, call.turn):
+            planned.append((call, work))
+    for call, work in planned:  # only now, since a goal makes its turn busy
+        finder.works.pin(session.session_id, call, work, is_goal=True)
 
 
 def _pin_launch(finder: WorkFinder, session: SessionDigest, launcher: Launcher) -> None:
@@ -149,6 +155,9 @@ def _begun_next_here(finder: WorkFinder, session: SessionDigest) -> Work | None:
 
 def _pin_whole(finder: WorkFinder, session: SessionDigest, work: Work | None) -> None:
     """Give some work all the turns of a session, up to the work's end."""
-    for stay in finder.timelines.stays(session.session_id) if work else ():
-        if work and stay.at <= work.ended_at:
+    if not work:
+        return
+    finder.timelines.followed_until[session.session_id] = work.ended_at  # a new turn is a new pin
+    for stay in finder.timelines.of(session.session_id).stays:
+        if stay.at <= work.ended_at:
             finder.works.pin(session.session_id, stay, work)

@@ -7,8 +7,8 @@ from typing import Any
 from hindlog.linking.facts import Facts
 from hindlog.linking.match.verdicts import PROVEN
 from hindlog.linking.recorded_commits import RecordedCommits
-from hindlog.linking.results.allocation import allocate
 from hindlog.linking.results.commit_slices import commit_rows, write_slices
+from hindlog.linking.results.costs.kept import ALLOCATION_TABLES, allocate_changed, allocation_rows
 from hindlog.linking.results.forge_rows import ForgeRows
 from hindlog.linking.results.issue_links import link_issues
 from hindlog.linking.results.joined import (
@@ -27,6 +27,7 @@ from hindlog.linking.results.work.launchers import launchers
 from hindlog.linking.results.work.timelines import Timelines
 from hindlog.linking.results.work.works import Works
 from hindlog.linking.sessions.activity import SessionDigest
+from hindlog.linking.sessions.digests import mark_news
 from hindlog.linking.state import Coverage
 from hindlog.linking.times import NEVER, as_ms
 from hindlog.store.archive import Archive
@@ -57,10 +58,11 @@ class LinkTables:
         self._forgotten = forgotten
         self._timelines = timelines = Timelines(db, joined)
         link_authors(joined)
-        self._finder = finder = WorkFinder(Works(joined, timelines))
+        finder = WorkFinder(Works(joined, timelines))
         launched = launchers(finder)
         link_reviewers(finder, launched)
         pin_support(finder, launched)
+        allocate_changed(db, finder)
         self._forge = ForgeRows(db, facts)
         self._issue_links = link_issues(joined, self._forge.closings, timelines.turn_of)
         self._repos = [joined.repos[name] for name in sorted(joined.repos)]
@@ -70,14 +72,16 @@ class LinkTables:
         rows: dict[str, list[Row]] = {table.name: [] for table in schema.LINK_TABLES}
         for table, row in self._rows():
             rows[table].append(row)
+        rows |= allocation_rows(self._db)
         files = {}
         if self._facts_are_damaged:
+            mark_news(self._db)  # the cache lacks the rows that are kept here
             rows["commits"] += commit_rows(self._recorded, -NEVER, NEVER)
             rows |= self._forge.rows(self._issue_links)
             allocated = {row[:2] for row in rows["turn_allocations"]}  # by session and turn
             for each in schema.LINK_TABLES:
                 kept = self._rows_to_keep(archive, each, rows[each.name])
-                if each in (schema.TURN_ALLOCATIONS, schema.STRETCH_ALLOCATIONS):
+                if each in ALLOCATION_TABLES:
                     kept = [row for row in kept if row[:2] not in allocated]  # or it counts twice
                 rows[each.name] += kept
         else:
@@ -88,6 +92,7 @@ class LinkTables:
                 files[each.name] = [parquet.write_whole(archive, each, rows[each.name])]
         self._timelines.save_followed()
         manifest.publish(archive, maker, token, files)
+        self._db.commit()
 
     def _rows_to_keep(self, archive: Archive, table: Table, fresh: list[Row]) -> list[Row]:
         """The table's present rows about what the facts no longer tell: they are its last copy."""
@@ -171,7 +176,6 @@ class LinkTables:
                 joined.repo(name).commit_links.get(sha), AUTHOR
             ):
                 yield "near_misses", (session_id, name, sha, record["evidence"])
-        yield from allocate(self._finder)
         yield from (("issue_links", tuple(link)) for link in self._issue_links)
 
     def _pull_rows(self, repo: RepoFacts) -> Iterator[tuple[str, Row]]:
@@ -194,7 +198,7 @@ class LinkTables:
     ) -> Iterator[tuple[str, Row]]:
         """The rows for the links of one commit or one PR, and for the calls that they rest on."""
         for session_id, link in sorted(links.items()):
-            turns = {anchor: self._timelines.turn_of(anchor) for anchor in sorted(link.calls)}
+            turns = {each: self._timelines.turn_of(session_id, each) for each in sorted(link.calls)}
             known_turns = list(filter(None, turns.values())) or list(filter(None, link.turns))
             span = (min(known_turns, default=None), max(known_turns, default=None))
             claim = (link.role, link.confidence, link.evidence)
@@ -203,6 +207,14 @@ class LinkTables:
             for anchor, turn in turns.items():
                 call = (turn, *anchor, link.calls[anchor])
                 yield "link_calls", (session_id, repo, sha, number, link.role, *call)
+
+
+def publish_allocations(archive: Archive, db: sqlite3.Connection, maker: str, token: str) -> None:
+    """As `LinkTables.publish`, for a run after which the other link tables are still right."""
+    rows = allocation_rows(db)
+    files = {t.name: [parquet.write_whole(archive, t, rows[t.name])] for t in ALLOCATION_TABLES}
+    manifest.publish(archive, maker, token, files)
+    db.commit()
 
 
 def _has(links: Mapping[str, Link] | None, role: str) -> bool:

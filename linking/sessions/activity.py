@@ -21,6 +21,9 @@ SCRIPT = "script"
 REPORT = "report"
 """A subagent whose transcript is lost named this file in its report."""
 
+Anchor = tuple[str, str]
+"""The session or subagent, and its call's or prompt's id."""
+
 
 class CallSite(NamedTuple):
     """Where and when a tool call or a prompt took place."""
@@ -38,7 +41,7 @@ class CallSite(NamedTuple):
     seq: int
 
     @property
-    def anchor(self) -> tuple[str, str]:
+    def anchor(self) -> Anchor:
         """How a link refers to it."""
         return self.caller, self.call_id
 

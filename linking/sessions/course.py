@@ -31,6 +31,15 @@ class Response(NamedTuple):
     tokens: int
 
 
+class Spending(NamedTuple):
+    """What the cache keeps of a response. Its time would take as much room as all the rest."""
+
+    caller: str
+    seq: int
+    turn: int
+    tokens: int
+
+
 @dataclass
 class Course:
     stays: list[Stay] = field(default_factory=list)
@@ -53,8 +62,11 @@ class Course:
                 kept.append(stay)
         self.stays = kept
 
+    def spendings(self) -> list[Spending]:
+        return [Spending(r.caller, r.seq, r.turn, r.tokens) for r in self.responses]
 
-def pack(rows: Iterable[Stay | Response]) -> bytes:
+
+def pack(rows: Iterable[Stay | Spending]) -> bytes:
     """Column by column, which compresses better."""
     return index.pack(orjson.dumps(list(zip(*rows, strict=True))))
 
@@ -67,5 +79,5 @@ def unpack_stays(data: bytes | None) -> list[Stay]:
     return list(map(Stay._make, _unpack(data)))
 
 
-def unpack_responses(data: bytes | None) -> list[Response]:
-    return list(map(Response._make, _unpack(data)))
+def unpack_spendings(data: bytes | None) -> list[Spending]:
+    return list(map(Spending._make, _unpack(data)))

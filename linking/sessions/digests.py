@@ -2,18 +2,19 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from pathlib import Path
+from typing import NamedTuple
+
+import orjson
 
 from hindlog.base import paths
 from hindlog.linking.git.addresses import repo_of_url
 from hindlog.linking.sessions import course
 from hindlog.linking.sessions.activity import Activity, DigestedEdit, SessionDigest
 from hindlog.linking.sessions.reading import Digests, TablePart, read_part, rows_of
-from hindlog.linking.times import (
-    REACH_SECONDS,
-)
+from hindlog.linking.times import REACH_SECONDS
 from hindlog.store.archive import Archive
 from hindlog.store.tables.manifest import read_manifest
 
@@ -25,70 +26,92 @@ RunAll = Callable[
 ]
 """Calls a function for each part, in any order and any process."""
 
-_COLUMNS = ["session_id", "root_session_id", "host", "cwd", "git_branch", "git_remote"]
-_COLUMNS += ["git_commit", "started_at", "redacted"]
+
+class _SessionRow(NamedTuple):
+    """Some columns of the table `sessions`."""
+
+    session_id: str
+    root_session_id: str
+    host: str | None
+    cwd: str | None
+    git_branch: str | None
+    git_remote: str | None
+    git_commit: str | None
+    started_at: int | None
+    redacted: bool | None
 
 
-def load_sessions(
-    archive: Archive, db: sqlite3.Connection, run_all: RunAll, *, with_edits: bool
-) -> dict[str, SessionDigest]:
-    """Every top-level session. Only the parts that are new since the last call are read.
+class SessionCache:
+    """The digests of the top-level sessions that the tables have now."""
 
-    Edits are most of the cache, and of no use until some repository is known.
-    """
-    files = read_manifest(archive).files
-    rows = [
-        row
-        for name in files.get("sessions", ())
-        for row in rows_of(archive.tables / "sessions" / name, _COLUMNS)
-    ]
-    starts = {row["session_id"]: row["started_at"] and row["started_at"] / 1000 for row in rows}
-    parts: dict[str, dict[str, Path]] = defaultdict(dict)
-    for table in ("edits", "tool_calls", "messages", "usage"):
-        for name in files.get(table, ()):
-            parts[name][table] = archive.tables / table / name
-    known = dict(db.execute("SELECT name, with_edits FROM parts"))
-    new = [
-        TablePart(name, parts[name], starts)
-        for name in sorted(parts)
-        if known.get(name) != with_edits
-    ]
-    for part, digests in run_all(read_part, new):
-        for session_id, activity, edits, its_course in digests:
-            _store(db, session_id, part.name, activity, edits if with_edits else [])
-            _store_course(db, session_id, its_course)
-        db.execute("REPLACE INTO parts VALUES (?, ?)", (part.name, with_edits))
-    for name in known.keys() - parts.keys():
-        gone = db.execute("SELECT session_id FROM sessions WHERE part = ?", (name,)).fetchall()
-        _drop_sessions(db, [session_id for (session_id,) in gone])
-        db.execute("DELETE FROM parts WHERE name = ?", (name,))
-    db.commit()
-    packed = dict(db.execute("SELECT session_id, activity FROM sessions"))
-    sessions: dict[str, SessionDigest] = {}
-    # A subagent stands in for a top-level session that is not archived.
-    for row in sorted(
-        rows, key=lambda r: (r["session_id"] != r["root_session_id"], r["session_id"])
-    ):
-        if (root := row["root_session_id"]) not in sessions:
-            sessions[root] = SessionDigest(
+    def __init__(self, archive: Archive, db: sqlite3.Connection, run_all: RunAll) -> None:
+        self._db, self._run_all = db, run_all
+        files = read_manifest(archive).files
+        self._parts: dict[str, dict[str, Path]] = defaultdict(dict)
+        for table in ("edits", "tool_calls", "messages", "usage"):
+            for name in files.get(table, ()):
+                self._parts[name][table] = archive.tables / table / name
+        rows = [
+            _SessionRow._make(row.values())
+            for name in files.get("sessions", ())
+            for row in rows_of(archive.tables / "sessions" / name, list(_SessionRow._fields))
+        ]
+        self._starts = {row.session_id: row.started_at and row.started_at / 1000 for row in rows}
+        self._top_rows: dict[str, _SessionRow] = {}
+        # A subagent stands in for a top-level session that is not archived.
+        for row in sorted(rows, key=lambda r: (r.session_id != r.root_session_id, r.session_id)):
+            self._top_rows.setdefault(row.root_session_id, row)
+
+    def update(self, *, with_edits: bool) -> None:
+        """Digest the parts that are new.
+
+        Edits are most of the cache, and of no use until some repository is known.
+        """
+        db, parts = self._db, self._parts
+        known = dict(db.execute("SELECT name, with_edits FROM parts"))
+        new = [
+            TablePart(name, parts[name], self._starts)
+            for name in sorted(parts)
+            if known.get(name) != with_edits
+        ]
+        for part, digests in self._run_all(read_part, new):
+            for session_id, activity, edits, its_course in digests:
+                _store(db, session_id, part.name, activity, edits if with_edits else [])
+                _store_course(db, session_id, its_course)
+            db.execute("REPLACE INTO parts VALUES (?, ?)", (part.name, with_edits))
+        for name in known.keys() - parts.keys():
+            gone = db.execute("SELECT session_id FROM sessions WHERE part = ?", (name,)).fetchall()
+            _drop_sessions(db, [session_id for (session_id,) in gone])
+            db.execute("DELETE FROM parts WHERE name = ?", (name,))
+        db.commit()
+
+    def load(self) -> dict[str, SessionDigest]:
+        packed = dict(self._db.execute("SELECT session_id, activity FROM sessions"))
+        return {
+            root: SessionDigest(
                 root,
-                row["host"],
-                row["cwd"] and paths.portable(row["cwd"]),
-                row["git_branch"],
-                repo_of_url(row["git_remote"]),
-                row["git_commit"],
-                starts[row["session_id"]],
+                row.host,
+                row.cwd and paths.portable(row.cwd),
+                row.git_branch,
+                repo_of_url(row.git_remote),
+                row.git_commit,
+                self._starts[row.session_id],
                 Activity.unpack(packed[root]) if root in packed else Activity(),
-                bool(row["redacted"]),
+                bool(row.redacted),
             )
-    return sessions
+            for root, row in self._top_rows.items()
+        }
+
+    def fingerprint(self) -> str:
+        """It stays the same while sessions only grow by turns that bear on no link."""
+        marks = self._db.execute("SELECT mark FROM news").fetchall()
+        text = orjson.dumps(self._top_rows, default=list) + ascii(marks).encode()
+        return blake2b(text, digest_size=16).hexdigest()
 
 
-def fingerprint(db: sqlite3.Connection, sessions: Mapping[str, SessionDigest]) -> str:
-    """A digest that stays the same while sessions only grow by turns that bear on no link."""
-    about = [[each for each in s if not isinstance(each, Activity)] for s in sessions.values()]
-    marks = db.execute("SELECT mark FROM news").fetchall()
-    return blake2b(ascii((about, marks)).encode(), digest_size=16).hexdigest()
+def mark_news(db: sqlite3.Connection) -> None:
+    """Change the fingerprint, so that the next run works all links out."""
+    db.execute("REPLACE INTO news VALUES (1, randomblob(16))")
 
 
 def _drop_sessions(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
@@ -112,7 +135,7 @@ def _store(
     """Replace a session's digest, and unmatch the commits that the difference may bear on.
 
     A session that is still running is read again on every run. Mostly it has only gained edits in
-    a new turn, which no commit follows yet. They are stored, but they are no news: the tables stay.
+    a new turn, which no commit follows yet. They are stored, but they are no news: the links stay.
     """
     db.execute("INSERT OR IGNORE INTO sessions (session_id) VALUES (?)", (session_id,))
     ask = "SELECT id, activity FROM sessions WHERE session_id = ?"
@@ -123,7 +146,8 @@ def _store(
     changed_at += [c.call.at for c in old.commit_calls if c not in activity.commit_calls]
 
     new_edits = {_mark(edit): edit for edit in edits}
-    last_turn = max((call.turn for call in old.calls()), default=0)
+    calls = (*old.calls(), *(plan.call for plan in old.plans))
+    last_turn = max((call.turn for call in calls), default=0)
     ask = "SELECT rowid, mark, at, turn FROM edits WHERE session = ?"
     for rowid, mark, at, turn in db.execute(ask, (row_id,)).fetchall():
         last_turn = max(last_turn, turn)
@@ -138,7 +162,8 @@ def _store(
 
     changed_at += [edit.at for edit in new_edits.values()]
     if changed_at:
-        db.execute("DELETE FROM samples WHERE at >= ?", (min(changed_at),))
+        _outdate_allocation(db, session_id)
+        untraced = db.execute("DELETE FROM samples WHERE at >= ?", (min(changed_at),))
         unmatched = db.execute(
             """UPDATE commits SET findings = NULL
             WHERE findings NOT NULL AND (authored_at >= :start OR committed_at >= :start)
@@ -148,26 +173,32 @@ def _store(
                 "end": max(changed_at) + REACH_SECONDS,
             },
         )
-        is_news |= unmatched.rowcount > 0
+        is_news |= untraced.rowcount + unmatched.rowcount > 0
     if is_news or not part:  # without a part, the session is being dropped
-        _mark_news(db)
+        mark_news(db)
     db.execute("UPDATE sessions SET part = ?, activity = ? WHERE id = ?", (part, packed, row_id))
 
 
 def _store_course(db: sqlite3.Connection, session_id: str, new: course.Course) -> None:
-    """More responses are news only while they may be allocated: up to `followed_until`."""
-    ask = "SELECT last_at, followed_until FROM courses WHERE session_id = ?"
-    last_at, followed_until = db.execute(ask, (session_id,)).fetchone() or (0, 0)
+    """More responses change only the session's own allocation, unless it is `followed`."""
+    ask = "SELECT last_at, stays, spendings FROM courses WHERE session_id = ?"
+    last_at, stays, spendings = db.execute(ask, (session_id,)).fetchone() or (0, None, None)
+    packed = (course.pack(new.stays), course.pack(new.spendings()))
+    if packed == (stays, spendings):
+        return
+    ask = "SELECT until FROM followed WHERE session_id = ?"
+    (followed_until,) = db.execute(ask, (session_id,)).fetchone() or (0,)
     times = [response.at for response in new.responses]
-    if any(last_at < at <= followed_until for at in times):
-        _mark_news(db)
-    packed = (course.pack(new.stays), course.pack(new.responses))
-    row = (session_id, max(times, default=0), followed_until, *packed)
-    db.execute("REPLACE INTO courses VALUES (?, ?, ?, ?, ?)", row)
+    has_only_grown = set(new.stays).issuperset(course.unpack_stays(stays))
+    if not has_only_grown or any(last_at < at <= followed_until for at in times):
+        mark_news(db)
+    _outdate_allocation(db, session_id)
+    row = (session_id, max(times, default=0), *packed)
+    db.execute("REPLACE INTO courses VALUES (?, ?, ?, ?)", row)
 
 
-def _mark_news(db: sqlite3.Connection) -> None:
-    db.execute("REPLACE INTO news VALUES (1, randomblob(16))")
+def _outdate_allocation(db: sqlite3.Connection, session_id: str) -> None:
+    db.execute("UPDATE allocations SET rows = NULL WHERE session_id = ?", (session_id,))
 
 
 def _insert_edits(db: sqlite3.Connection, session: int, by_mark: dict[int, DigestedEdit]) -> None:
@@ -188,7 +219,6 @@ def _mark(edit: DigestedEdit) -> int:
 
 def _file_number(db: sqlite3.Connection, path: str) -> int:
     key = (paths.backwards(path), path)
-    db.execute("INSERT OR IGNORE INTO files (backwards, path) VALUES (?, ?)", key)
-    return int(
-        db.execute("SELECT id FROM files WHERE (backwards, path) = (?, ?)", key).fetchone()[0]
-    )
+    if row := db.execute("SELECT id FROM files WHERE (backwards, path) = (?, ?)", key).fetchone():
+        return int(row[0])
+    return db.execute("INSERT INTO files (backwards, path) VALUES (?, ?)", key).lastrowid or 0

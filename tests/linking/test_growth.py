@@ -13,7 +13,8 @@ from kit.repository import code
 
 from hindlog.linking import facts, index, packed_lines, recorded_commits
 from hindlog.linking.history import graph
-from hindlog.linking.results import commit_slices
+from hindlog.linking.results import commit_slices, tables
+from hindlog.linking.results.costs import kept
 from hindlog.store.tables.link_schema import LINK_TABLES
 
 TABLES = [table.name for table in LINK_TABLES]
@@ -60,6 +61,26 @@ def test_one_more_commit_does_not_read_the_history(shop, sync, hindlog, monkeypa
     assert len(from_cache) < 20
     assert sum(map(len, parsed)) < 40
     assert len(before - set((hindlog.archive / "tables/commits").iterdir())) == 1
+
+
+def test_one_more_turn_changes_only_the_costs_of_its_session(shop, sync, hindlog, monkeypatch):
+    sessions = []
+    for name in ("tax", "duty"):
+        session = shop.worktree(name).session(branch=name).write(f"{name}.py", code(name))
+        session.commit(f"Begin to charge the {name}")
+        sessions.append(session)
+    sync()
+    joins = counting(monkeypatch, tables, "JoinedFacts")
+    allocations = counting(monkeypatch, kept, "allocate")
+    sessions[0].prompt("Why so?").reply()
+    sync()
+    turns = f"SELECT turn FROM turn_allocations WHERE session_id = '{sessions[0].id}' ORDER BY 1"
+    assert hindlog.column(turns) == [1, 2]
+    assert (len(joins), len(allocations)) == (0, 1)
+    sessions[0].prompt("Add a fee.").write("fee.py", code("fee")).commit("Charge a fee as well")
+    sync()
+    assert hindlog.column(turns) == [1, 2, 3]
+    assert (len(joins), len(allocations)) == (1, 2)
 
 
 def test_a_review_finds_a_commit_that_no_session_had_come_near(shop, sync, hindlog):

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TypeVar
 
 from hindlog.base import paths
 from hindlog.linking.results.joined import RepoFacts
@@ -11,11 +12,13 @@ from hindlog.linking.results.work.works import Work, Works
 from hindlog.linking.sessions import mentions
 from hindlog.linking.sessions.activity import CallSite, Launch, Mention, SessionDigest, Sighting
 
+T = TypeVar("T")
+
 _SHORT = 7
 """The fewest characters in which git prints a hash."""
 
 
-def only(works: Iterable[Work]) -> Work | None:
+def only(works: Iterable[T]) -> T | None:
     found = set(works)
     return found.pop() if len(found) == 1 else None
 

@@ -1,9 +1,6 @@
-"""Each session's edits, calls and whereabouts, from the cache."""
+"""All sessions' edits and calls, and the working trees in which they took place."""
 
-import posixpath
 import sqlite3
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import NamedTuple
@@ -14,26 +11,16 @@ from hindlog.base import paths
 from hindlog.linking import index
 from hindlog.linking.match.timelines import range_of_ending
 from hindlog.linking.packed_lines import LineReader
-from hindlog.linking.results.joined import Anchor, JoinedFacts
-from hindlog.linking.sessions import course
-from hindlog.linking.sessions.activity import REPORT, SCRIPT, CallSite, SessionDigest
-from hindlog.linking.sessions.course import Response, Stay
-from hindlog.linking.sessions.cues import is_note
-from hindlog.linking.sessions.unnamed import BULK, PACKAGES
-from hindlog.linking.times import REACH_SECONDS
+from hindlog.linking.results.joined import JoinedFacts
+from hindlog.linking.sessions.activity import Anchor, CallSite, SessionDigest
+from hindlog.linking.sessions.course import Stay
+from hindlog.linking.sessions.timeline import Edit, Site, Timeline
+from hindlog.linking.times import NEVER, REACH_SECONDS
 
 _LATEST_EDITS = """SELECT e.caller, e.call_id, e.lines
     FROM files f CROSS JOIN edits e ON e.file = f.id
     WHERE e.at BETWEEN ? AND ? AND f.backwards >= ? AND f.backwards < ?
     ORDER BY e.at DESC, e.caller, e.call_id LIMIT 50"""
-
-
-class Edit(NamedTuple):
-    caller: str
-    seq: int
-    turn: int
-    at: float
-    path: str
 
 
 class Spot(NamedTuple):
@@ -48,63 +35,45 @@ class Timelines:
     def __init__(self, db: sqlite3.Connection, joined: JoinedFacts) -> None:
         self._db = db
         self._lines = LineReader(db)
-        self.edits: dict[Anchor, Edit] = {}
-        self.calls: dict[Anchor, CallSite] = {
-            call.anchor: call for s in joined.sessions.values() for call in s.activity.calls()
-        }
-        self.changes: dict[str, dict[int, list[Edit]]] = defaultdict(lambda: defaultdict(list))
-        """For each session and turn, the edits that changed the project."""
+        self._sessions = joined.sessions
         self.followed_until: dict[str, float] = {}
-        """Until when a session's new responses may change its allocation."""
-        self._stays: dict[str, list[Stay]] = {}
-        self._spots: dict[Edit, Spot] = {}
+        """For a few sessions, until when a new response may change more than their allocation."""
+        self._timelines: dict[str, Timeline] = {}
+        self._calls: dict[str, dict[Anchor, CallSite]] = {}
+        self._spots: dict[tuple[str, Site], Spot] = {}
         self._trees: dict[tuple[str | None, str], str] = {}
-        self._tops = {
-            (joined.sessions[session_id].host, paths.fold(top))
+        tops = {
+            (joined.sessions[session_id].host, top)
             for repo in joined.repos.values()
             for session_id, placement in repo.placements.items()
             if session_id in joined.sessions
             for top in placement.directories
         }
-        files = dict(db.execute("SELECT id, path FROM files"))
-        notes = {file for file, path in files.items() if is_note(path)}
-        for session_id, call_id, kind, file, *event in db.execute(
-            """SELECT session_id, call_id, kind, file, caller, seq, turn, at
-            FROM edits JOIN sessions ON sessions.id = session"""
-        ):
-            edit = Edit._make((*event, files[file]))
-            anchor = (edit.caller, call_id)
-            self.edits[anchor] = min(self.edits.get(anchor, edit), edit)
-            if kind not in (SCRIPT, REPORT, BULK, PACKAGES) and file not in notes:
-                self.changes[session_id][edit.turn].append(edit)
+        self._tops = {(host, paths.fold(top)) for host, top in tops}
 
-    def event_of(self, anchor: Anchor) -> Edit | CallSite | None:
-        return self.calls.get(anchor) or self.edits.get(anchor)
+    def of(self, session_id: str) -> Timeline:
+        if session_id not in self._timelines:
+            self._timelines[session_id] = Timeline(self._db, session_id)
+        return self._timelines[session_id]
 
-    def turn_of(self, anchor: Anchor) -> int | None:
-        event = self.event_of(anchor)
+    def event_of(self, session_id: str, anchor: Anchor) -> Edit | CallSite | None:
+        """A call that one of a session's links rests on."""
+        if session_id not in self._calls:
+            session = self._sessions.get(session_id)
+            calls = session.activity.calls() if session else ()
+            self._calls[session_id] = {call.anchor: call for call in calls}
+        event = self._calls[session_id].get(anchor) or self.of(session_id).edits.get(anchor)
+        if not event:  # another machine's facts may be ahead of the transcript
+            self.followed_until[session_id] = NEVER
+        return event
+
+    def turn_of(self, session_id: str, anchor: Anchor) -> int | None:
+        event = self.event_of(session_id, anchor)
         return event.turn if event else None
 
-    def stays(self, session_id: str) -> list[Stay]:
-        """In order of caller and seq."""
-        if session_id not in self._stays:
-            self._stays[session_id] = course.unpack_stays(self._course(session_id, "stays"))
-        return self._stays[session_id]
-
-    def responses(self, session_id: str) -> list[Response]:
-        return course.unpack_responses(self._course(session_id, "responses"))
-
-    def _course(self, session_id: str, column: str) -> bytes | None:
-        ask = f"SELECT {column} FROM courses WHERE session_id = ?"
-        return next((data for (data,) in self._db.execute(ask, (session_id,))), None)
-
     def save_followed(self) -> None:
-        self._db.execute("UPDATE courses SET followed_until = 0 WHERE followed_until")
-        self._db.executemany(
-            "UPDATE courses SET followed_until = ? WHERE session_id = ?",
-            ((until, session_id) for session_id, until in self.followed_until.items()),
-        )
-        self._db.commit()
+        self._db.execute("DELETE FROM followed")
+        self._db.executemany("INSERT INTO followed VALUES (?, ?)", self.followed_until.items())
 
     def writers(self, path: str, lines: set[bytes], at: float) -> list[tuple[Anchor, set[bytes]]]:
         """The last edits of a repository's file before a time, each with those of the lines it added.
@@ -133,20 +102,17 @@ class Timelines:
                 yield caller, call_id, positions
 
     def spot_of(self, session: SessionDigest, event: Edit | CallSite | Stay) -> Spot:
-        if not isinstance(event, Edit):
-            return self.spot(session, event.cwd, event.branch)
-        if event not in self._spots:
-            self._spots[event] = self._spot_of_edit(session, event)
-        return self._spots[event]
+        return self.spot_at(session, self.of(session.session_id).site_of(event))
 
-    def _spot_of_edit(self, session: SessionDigest, event: Edit) -> Spot:
-        stays = self.stays(session.session_id)
-        before = bisect_right(stays, (event.caller, event.seq), key=lambda s: (s.caller, s.seq))
-        here = (
-            self.spot_of(session, stays[before - 1]) if before else self.spot(session, None, None)
-        )
-        tree = self._tree_of(session.host, posixpath.dirname(event.path))
-        return here if tree == here.tree else Spot(session.host, tree, None)
+    def spot_at(self, session: SessionDigest, site: Site) -> Spot:
+        """A file may lie in another working tree than the one that the session was in."""
+        if not (spot := self._spots.get((session.session_id, site))):
+            spot = self.spot(session, site.cwd, site.branch)
+            tree = spot.tree if site.folder is None else self._tree_of(session.host, site.folder)
+            if tree != spot.tree:
+                spot = Spot(session.host, tree, None)
+            self._spots[session.session_id, site] = spot
+        return spot
 
     def spot(self, session: SessionDigest, cwd: str | None, branch: str | None) -> Spot:
         """Where a call ran, given what was recorded with it.

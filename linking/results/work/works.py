@@ -9,13 +9,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hindlog.linking.results.joined import AUTHOR, MERGED, Anchor, JoinedFacts, Link, RepoFacts
-from hindlog.linking.results.work.timelines import Edit, Spot, Timelines
-from hindlog.linking.sessions.activity import CallSite
+from hindlog.linking.results.joined import AUTHOR, MERGED, JoinedFacts, Link, RepoFacts
+from hindlog.linking.results.work.timelines import Spot, Timelines
+from hindlog.linking.sessions.activity import Anchor, CallSite
 from hindlog.linking.sessions.course import Stay
+from hindlog.linking.sessions.timeline import Edit
 from hindlog.linking.times import NEVER
 
 _SLACK_SECONDS = 60
+
+
+def is_open(began_at: float, ended_at: float, at: float) -> bool:
+    return began_at <= at <= ended_at + _SLACK_SECONDS
 
 
 @dataclass(eq=False)
@@ -42,7 +47,7 @@ class Work:
         self.last_built_at = max(self.last_built_at, at)
 
     def is_open(self, at: float) -> bool:
-        return self.began_at <= at <= self.ended_at + _SLACK_SECONDS
+        return is_open(self.began_at, self.ended_at, at)
 
     @property
     def may_be_abandoned(self) -> bool:
@@ -142,10 +147,10 @@ class Works:
         trees = {spot.tree for own in events.values() for _, e, spot in own if isinstance(e, Edit)}
         for session_id, link in links.items():
             calls = dict(link.calls)
-            changes = self.timelines.changes.get(session_id, {})
             for anchor, event, spot in events[session_id]:
                 if trees and spot.tree not in trees and calls[anchor] == 0:
                     session = self.joined.sessions[session_id]
+                    changes = self.timelines.of(session_id).changes
                     edits = [e for e in changes.get(event.turn, ()) if e.caller == event.caller]
                     edited_in = {self.timelines.spot_of(session, edit).tree for edit in edits}
                     if edited_in and edited_in.isdisjoint(trees):
@@ -162,7 +167,7 @@ class Works:
             if is_author:
                 self.of_anchor[anchor].add(work)
                 work.was_built(event.at)
-                if edit := self.timelines.edits.get(anchor):
+                if edit := self.timelines.of(session_id).edits.get(anchor):
                     work.file_names.add(posixpath.basename(edit.path))
             if is_author and work.outcome != "default_branch":
                 self._by_tree[spot.host, spot.tree].add(work)
@@ -175,7 +180,7 @@ class Works:
     ) -> Iterator[tuple[Anchor, Edit | CallSite, Spot]]:
         session = self.joined.sessions.get(session_id)
         for anchor in link.calls:
-            if session and (event := self.timelines.event_of(anchor)):
+            if session and (event := self.timelines.event_of(session_id, anchor)):
                 yield anchor, event, self.timelines.spot_of(session, event)
 
     def _learn_commits(self, repo: RepoFacts) -> None:

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from hindlog.linking.results.costs.involvement import Involvement, OwnPin, OwnWork
 from hindlog.linking.results.joined import AUTHOR, REVIEWER
-from hindlog.linking.results.work.finder import WorkFinder, only
-from hindlog.linking.results.work.timelines import Edit
-from hindlog.linking.results.work.works import Pin, Work
-from hindlog.linking.sessions.activity import SessionDigest
-from hindlog.linking.sessions.course import Response, Stay
-from hindlog.linking.times import HOUR_SECONDS, NEVER
+from hindlog.linking.results.work.finder import only
+from hindlog.linking.sessions.course import Spending, Stay
+from hindlog.linking.sessions.timeline import Edit, Timeline
+from hindlog.linking.times import HOUR_SECONDS
 
 _PARTS = 1 << 20
 """Shares are multiples of 1 / _PARTS. Floating point adds those exactly, so they sum to 1."""
@@ -43,51 +42,44 @@ class Stretch(NamedTuple):
     weights: Weights
 
 
-def allocate(finder: WorkFinder) -> Iterator[tuple[str, Row]]:
-    """The rows of `turn_allocations` and `stretch_allocations`, each with its table's name."""
-    for session_id in sorted(finder.works.pins):
-        if finder.works.pins[session_id]:
-            yield from _Allocator(finder, finder.joined.sessions[session_id]).rows()
+def allocate(timeline: Timeline, involvement: Involvement) -> Iterator[tuple[str, Row]]:
+    """One session's rows, each with its table's name. They lack the first column, its id."""
+    return _Allocator(timeline, involvement).rows()
 
 
 class _Allocator:
     """For one top-level session, with its subagents."""
 
-    def __init__(self, finder: WorkFinder, session: SessionDigest) -> None:
-        self._finder, self._session, self._id = finder, session, session.session_id
-        self._changes = finder.timelines.changes.get(self._id, {})
-        self._pins: dict[int, list[Pin]] = defaultdict(list)
+    def __init__(self, timeline: Timeline, involvement: Involvement) -> None:
+        self._timeline, self._involvement, self._id = timeline, involvement, timeline.session_id
+        self._changes = timeline.changes
+        self._pins: dict[int, list[OwnPin]] = defaultdict(list)
         self._stays: dict[int, list[Stay]] = defaultdict(list)
-        self._files: dict[Work, set[str]] = defaultdict(set)
+        self._files: dict[OwnWork, set[str]] = defaultdict(set)
         """For each work that it built, what it edited in those turns."""
-        for pin in finder.works.pins[self._id]:
+        for pin in involvement.pins:
             self._pins[pin.turn].append(pin)
-        for stay in finder.timelines.stays(self._id):
+        for stay in timeline.stays:
             self._stays[stay.turn].append(stay)
-        self._works = {pin.work for pin in finder.works.pins[self._id]}
-        built = {(p.turn, p.caller, p.work) for p in finder.works.pins[self._id] if p.is_goal}
+        built = {(pin.turn, pin.caller, pin.work) for pin in involvement.pins if pin.is_goal}
         for turn, caller, work in built:
             self._files[work].update(edit.path for edit in self._edits(turn, caller))
 
     def rows(self) -> Iterator[tuple[str, Row]]:
         unpinned = self._unpinned_turns()
-        followed_until = max(work.ended_at for work in self._works)
-        responses: dict[int, list[Response]] = defaultdict(list)
+        responses: dict[int, list[Spending]] = defaultdict(list)
         for turn in sorted(self._pins.keys() | unpinned.keys()):
             stretches = self._divide(turn) if turn in self._pins else {}
             kinds = [each.weights for of_caller in stretches.values() for each in of_caller]
             weights = kinds[0] if kinds else self._equally(unpinned[turn], turn)
             if any(kind != weights for kind in kinds):
                 if not responses:
-                    for response in self._finder.timelines.responses(self._id):
+                    for response in self._timeline.spendings():
                         responses[response.turn].append(response)
                 weights = _by_tokens(stretches, responses[turn])
                 yield from self._stretch_rows(turn, stretches)
-                if turn == max(self._stays, default=turn):
-                    followed_until = NEVER  # if the turn goes on, its shares change
             for share in _shares(weights):
-                yield "turn_allocations", (self._id, turn, *share)
-        self._finder.timelines.followed_until[self._id] = followed_until
+                yield "turn_allocations", (turn, *share)
 
     def _stretch_rows(
         self, turn: int, stretches: dict[str, list[Stretch]]
@@ -96,35 +88,32 @@ class _Allocator:
             ends = [*(stretch.from_seq for stretch in own[1:]), None]
             for stretch, end in zip(own, ends, strict=True):
                 for share in _shares(stretch.weights):
-                    yield (
-                        "stretch_allocations",
-                        (self._id, turn, caller, stretch.from_seq, end, *share),
-                    )
+                    yield "stretch_allocations", (turn, caller, stretch.from_seq, end, *share)
 
-    def _unpinned_turns(self) -> dict[int, set[Work]]:
+    def _unpinned_turns(self) -> dict[int, set[OwnWork]]:
         """Planning and drafts go with the work that they led to, and a follow-up with its subject.
 
         Say that turn 4 wrote `tax.py` for a PR. Turn 1 only talked and turn 2 drafted `tax.py`, so
         both go to that PR. Turn 3 edited only `other.py`: that was abandoned, and goes nowhere.
         Turn 5 changed nothing, in the PR's worktree and before its merge, so it is the PR's too.
         """
-        found: dict[int, set[Work]] = {}
+        found: dict[int, set[OwnWork]] = {}
         turns = sorted(self._stays.keys() | self._pins.keys())
-        goals: set[Work] = set()
+        goals: set[OwnWork] = set()
         for turn in reversed(turns):
             if turn in self._pins:
                 goals = {pin.work for pin in self._pins[turn] if pin.is_goal}
             elif led_to := self._drafted(goals, self._changes.get(turn, [])):
                 found[turn] = led_to
         reviewed, last_at = None, 0.0
-        in_hand: set[Work] = set()
-        left: set[Work] = set()  # mere talk does not lead back to work that was left for another
+        in_hand: set[OwnWork] = set()
+        left: set[OwnWork] = set()  # mere talk does not lead back to work that was left for another
         for turn in turns:
             at = min((stay.at for stay in self._stays.get(turn, ())), default=last_at)
             if turn in self._pins:
                 left, in_hand = left | in_hand, {pin.work for pin in self._pins[turn]}
                 left -= in_hand
-                reviewed = only(work for work in in_hand if self._id in work.reviewers)
+                reviewed = only(work for work in in_hand if work.is_reviewer)
             elif turn not in self._changes and found.get(turn, set()) <= left:
                 found.pop(turn, None)
                 here = self._worked_on(self._stays[turn])
@@ -134,22 +123,22 @@ class _Allocator:
             last_at = at
         return found
 
-    def _drafted(self, works: set[Work], edits: list[Edit]) -> set[Work]:
+    def _drafted(self, works: set[OwnWork], edits: list[Edit]) -> set[OwnWork]:
         """Those of the works that some edits may have been a draft of. With no edits, all."""
         files = {edit.path for edit in edits}
         return {w for w in works if not files or not self._files[w] or files & self._files[w]}
 
-    def _worked_on(self, events: Iterable[Edit | Stay]) -> set[Work]:
+    def _worked_on(self, events: Iterable[Edit | Stay]) -> set[OwnWork]:
         """Those of the session's works in whose checkouts the events took place."""
-        spots = {self._finder.timelines.spot_of(self._session, event) for event in events}
-        return {work for spot in spots for work in self._finder.works.at(spot)} & self._works
+        sites = set(map(self._timeline.site_of, events))
+        return {work for site in sites for work in self._involvement.built_at[site]}
 
     def _divide(self, turn: int) -> dict[str, list[Stretch]]:
         """By caller. A subagent goes with its own work, and one that only helps with the session's.
 
         An orchestrator, which leaves the editing to subagents, is divided equally among their works.
         """
-        pins: dict[str, list[Pin]] = defaultdict(list)
+        pins: dict[str, list[OwnPin]] = defaultdict(list)
         for pin in self._pins[turn]:
             pins[pin.caller].append(pin)
         found = {caller: self._stretches(own) for caller, own in pins.items()}
@@ -162,7 +151,9 @@ class _Allocator:
                     work = self._for_same_issue(caller)
                 if work or edits:
                     work = work or only(
-                        w for w in self._drafted(self._works, edits) if self._files[w]
+                        w
+                        for w in self._drafted(set(self._involvement.works), edits)
+                        if self._files[w]
                     )
                     item = self._item(work, turn) if work else _NOTHING
                     found[caller] = [Stretch(0, 0, {item: 1})]
@@ -177,15 +168,15 @@ class _Allocator:
             found[caller] = [Stretch(0, 0, current.weights)]
         return found
 
-    def _for_same_issue(self, caller: str) -> Work | None:
+    def _for_same_issue(self, caller: str) -> OwnWork | None:
         """What other subagents built for the issue that this one's task names."""
-        tasks = self._session.activity.tasks
+        tasks = self._involvement.tasks
         issues = {issue for each, issue in tasks if each == caller}
         others = {each for each, issue in tasks if issue in issues}
-        pins = self._finder.works.pins[self._id] if others else ()
+        pins = self._involvement.pins if others else ()
         return only(pin.work for pin in pins if pin.is_goal and pin.caller in others)
 
-    def _stretches(self, pins: list[Pin]) -> list[Stretch]:
+    def _stretches(self, pins: list[OwnPin]) -> list[Stretch]:
         """One caller's turn, cut where it goes from one work to another.
 
         The responses between two pins go with the later if that is an edit or a commit, and else
@@ -212,15 +203,15 @@ class _Allocator:
     def _edits(self, turn: int, caller: str) -> list[Edit]:
         return [edit for edit in self._changes.get(turn, ()) if edit.caller == caller]
 
-    def _item(self, work: Work, turn: int) -> WorkItem:
-        reviews = self._id in work.reviewers or (self._id, turn) in work.review_turns
-        return WorkItem(work.repo.name, work.number, REVIEWER if reviews else AUTHOR, work.outcome)
+    def _item(self, work: OwnWork, turn: int) -> WorkItem:
+        reviews = work.is_reviewer or turn in work.review_turns
+        return WorkItem(work.repo, work.number, REVIEWER if reviews else AUTHOR, work.outcome)
 
-    def _equally(self, works: Iterable[Work], turn: int) -> Weights:
+    def _equally(self, works: Iterable[OwnWork], turn: int) -> Weights:
         return {self._item(work, turn): 1 for work in works}
 
 
-def _by_tokens(stretches: dict[str, list[Stretch]], responses: list[Response]) -> Weights:
+def _by_tokens(stretches: dict[str, list[Stretch]], responses: list[Spending]) -> Weights:
     """The weights of a whole turn. Every item gets some, even if no tokens were recorded."""
     total = Counter({item: 1 for own in stretches.values() for s in own for item in s.weights})
     for response in responses:

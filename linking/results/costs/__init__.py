@@ -1,0 +1,1 @@
+"""Dividing each session's tokens among the works that they went into."""
