@@ -10,7 +10,8 @@ _PROSE = re.compile(
     re.IGNORECASE,
 )
 _TEST = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|e2e|\w+[._]?Tests)/|(?:^|/)(?:test_[^/]+|tests?\.\w+)$"
+    r"(?:^|/)(?:tests?|specs?|__tests__|e2e|\w+_tests?|\w+[._]?Tests)/"
+    r"|(?:^|/)(?:test_[^/]+|tests?\.\w+)$"
     r"|[._-](?:test|spec)s?\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$|\.bats$"
 )
 _GENERATED = re.compile(

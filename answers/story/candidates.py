@@ -6,12 +6,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from hindlog.answers.story.choices import is_about_process, is_labelled
+from hindlog.answers.story.chores import only_keeps_house
 from hindlog.answers.story.exchanges import Exchange, Question, Speech
 from hindlog.answers.story.model import Part, Speaker
 from hindlog.answers.story.moves import Act, Move, reads_a_review
 from hindlog.answers.story.text import cues
 from hindlog.answers.story.text.passages import Passage
-from hindlog.answers.story.text.words import Words
+from hindlog.answers.story.text.words import Words, names_code
 from hindlog.answers.story.weighing import STANDALONE_STEMS, Scales, belongs, opening_of
 from hindlog.linking.lines import normalise_all
 
@@ -61,13 +62,14 @@ class Candidate:
 
     @property
     def sums_up(self) -> bool:
-        """It is a whole thought from the agent's last reply, and no option that is merely offered."""
+        """It is a whole thought from the agent's last reply, and no entry in a list of edits."""
         move = self.draft.move
         speech, passage = self.excerpts[0]
         is_last = speech is move.beat.exchange.last_reply
-        stands_alone = len(passage.words.stems) >= STANDALONE_STEMS and passage.shape != "row"
+        is_entry = passage.shape == "row" or (passage.shape == "item" and names_code(passage.text))
+        stands_alone = len(passage.words.stems) >= STANDALONE_STEMS and not is_entry
         is_on_offer = is_labelled(passage) and speech.passages[-1].is_question
-        return is_last and stands_alone and not is_on_offer and not move.beat.is_aside
+        return is_last and stands_alone and not is_on_offer and not move.is_side_matter
 
 
 def candidates_of(moves: Sequence[Move], scales: Scales, source: Speech | None) -> list[Candidate]:
@@ -83,7 +85,11 @@ def candidates_of(moves: Sequence[Move], scales: Scales, source: Speech | None) 
     found: list[Candidate] = []
     for move in moves:
         # Whoever asks about some lines may be asking about those very tests.
-        if move.act is Act.CHORE or move.is_detour or (move.only_adds_tests and not scales.focus):
+        if (
+            move.act is Act.CHORE
+            or move.is_detour
+            or (move.only_asks_for_upkeep and not scales.focus)
+        ):
             continue
         writer = _Writer(move, drafts[move], scales)
         exchange = move.beat.exchange
@@ -313,6 +319,6 @@ class _Writer:
         """A label such as "High severity" is none, nor is "See what the bot says now"."""
         beat, words = self._move.beat, passage.words
         only_points_to_one = reads_a_review(beat) and len(beat.words.stems) < _POINTING_STEMS
-        if only_points_to_one or words.has(cues.REVIEW):
+        if only_points_to_one or words.has(cues.REVIEW) or only_keeps_house(beat):
             return False
         return len(beat.topic.subject_of(words)) >= _FINDING_STEMS or beat.topic.is_named_in(words)

@@ -16,6 +16,8 @@ from hindlog.answers.file_kinds import is_test
 from hindlog.answers.story.model import Speaker
 from hindlog.answers.story.text.passages import Passage, passages_of
 
+_COMMENT = re.compile(r"\s*(?://|/\*|(?:#|--|\*/?)(?:\s|$))")
+
 
 class MessageRow(NamedTuple):
     session_id: str
@@ -39,6 +41,7 @@ class CallRow(NamedTuple):
     command: str | None
     questions: str | None
     test_result: str | None
+    failed: bool | None
 
 
 class EditRow(NamedTuple):
@@ -68,8 +71,12 @@ class EditRow(NamedTuple):
 
     @property
     def is_product(self) -> bool:
-        """Its file is neither prose nor a test."""
-        return not self.is_note and not self.is_test
+        """Its file is neither prose nor a test, and it changes more than comments."""
+        if self.is_note or self.is_test:
+            return False
+        added, removed = (set((text or "").splitlines()) for text in (self.added, self.removed))
+        changed = list(filter(str.strip, added ^ removed))
+        return not changed or not all(map(_COMMENT.match, changed))
 
     @property
     def path_tail(self) -> str:
@@ -155,12 +162,14 @@ class Exchange:
             exchange = exchange.before
 
     def is_mid_work(self, reply: Speech) -> bool:
-        """Between its first edit and its last word, an agent mostly talks of getting code to run."""
+        """After an edit or a failed call, an agent that goes on mostly talks of getting it to run."""
         has_begun = bool(self.edits) and seconds(self.edits[0].ts) < seconds(reply.ts)
+        last_call = next((call for call in reversed(self.calls) if call.seq < reply.seq), None)
+        stumbled = bool(last_call and last_call.failed and not last_call.test_result)
         goes_on = reply is not self.last_reply or any(
             call.seq > reply.seq for call in self.calls[-1:]
         )
-        return has_begun and goes_on
+        return (has_begun or stumbled) and goes_on
 
     @property
     def commands(self) -> list[str]:

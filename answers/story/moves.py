@@ -10,12 +10,11 @@ from hindlog.answers.story.chores import only_keeps_house, repairs_the_branch
 from hindlog.answers.story.pointers import pointers_in
 from hindlog.answers.story.removals import Removal, removals_in
 from hindlog.answers.story.text import cues
-from hindlog.answers.story.text.words import Words
+from hindlog.answers.story.text.words import Words, names_code
 from hindlog.answers.story.thread import Beat
 
 _SHORT_WORDS = 14
 _REPORT_WORDS = 35
-_IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]|\w\(\)|`|\.[a-z]{2,4}\b")
 _REVIEW_CHARS = 130
 """A prompt that asks for a review says so at once."""
 _TYPED_CHARS = 300
@@ -66,14 +65,20 @@ class Move:
         beat = self.beat
         if self.act is not Act.REMARK or beat.led_to_code or beat.exchange.answers_a_question:
             return False
-        weighs_something = beat.words.has(cues.REASON | cues.CHOICE)
+        if beat.topic.is_about_tests(beat.words):
+            return not beat.topic.is_subject_of(beat.words)
+        weighs_something = beat.words.has((cues.REASON - cues.WHY) | cues.CHOICE)
         return not weighs_something and not beat.topic.shared_with(beat.words)
 
     @property
-    def only_adds_tests(self) -> bool:
-        """To a change that is not about them."""
-        is_for_tests = self.is_upkeep and any(edit.is_test for edit in self.beat.exchange.edits)
-        return is_for_tests and bool(self.beat.said) and "test" not in self.beat.topic.title
+    def only_asks_for_upkeep(self) -> bool:
+        """For tests, documents or comments, in a change that is about something else."""
+        beat = self.beat
+        if not self.is_upkeep or not beat.said or self.act is Act.REVIEW:
+            return False
+        if any(edit.is_test for edit in beat.exchange.edits):
+            return "test" not in beat.topic.title
+        return self.act is Act.REQUEST
 
     @property
     def corrects(self) -> bool:
@@ -97,8 +102,8 @@ def moves_of(thread: Sequence[Beat]) -> list[Move]:
             act = _act(beat, choice, beat in removals)
         move = Move(beat, len(moves), act, choice, removals.get(beat))
         exchange = beat.exchange
-        if has_product and exchange.edits and act is not Act.REVIEW:
-            is_paste = exchange.kind == "prompt" and not beat.said
+        if has_product and exchange.edits:
+            is_paste = exchange.kind == "prompt" and not beat.said and act is not Act.REVIEW
             move.is_upkeep = is_paste or not exchange.writes_product
         has_product = has_product or exchange.writes_product
         moves.append(move)
@@ -167,7 +172,7 @@ def _reads_as_a_report(beat: Beat) -> bool:
     if words.has(cues.PERSONAL) or "?" in opening or not words.has(cues.ARTICLE):
         return False
     is_long = len(beat.words.all) >= _REPORT_WORDS
-    return is_long and beat.words.has(cues.CRITICISM) and bool(_IDENTIFIER.search(beat.own_text))
+    return is_long and beat.words.has(cues.CRITICISM) and names_code(beat.own_text)
 
 
 def _act(beat: Beat, choice: Choice | None, removes: bool) -> Act:
@@ -175,7 +180,8 @@ def _act(beat: Beat, choice: Choice | None, removes: bool) -> Act:
     typed = Words(" ".join(passage.text for passage in beat.said)[:_TYPED_CHARS])
     if exchange.kind == "plan":
         return Act.REQUEST
-    if only_keeps_house(beat) and not typed.has(cues.WITHDRAWAL):
+    picks_an_option = choice and choice.passed_over
+    if only_keeps_house(beat) and not picks_an_option and not typed.has(cues.WITHDRAWAL):
         return Act.CHORE
     if choice and choice.chosen and not typed.has(cues.WITHDRAWAL):
         options = [offer.passages[0].text for offer in choice.passed_over]
@@ -250,7 +256,8 @@ def _could_be_the_ask(move: Move) -> bool:
     if move.act is Act.CHORE:
         # "Merge duplicate carts" sounds like one, so here the agent's calls must bear that out.
         keeps_house = only_keeps_house(beat) or repairs_the_branch(beat, is_first_work=True)
-        return not keeps_house and len(subject) > 1
+        only_upkeep = exchange.edits and not exchange.writes_product
+        return not keeps_house and not only_upkeep and len(subject) > 1
     sets_to_work = exchange.edits or (exchange.calls and not exchange.before)
     is_terse_request = sets_to_work and subject and not beat.words.has(cues.AGREEMENT)
     return bool(beat.telling or is_terse_request or exchange.kind == "command")

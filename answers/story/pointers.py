@@ -13,7 +13,7 @@ from hindlog.answers.story.thread import Beat
 _FIRST_CALLS = 6
 _SELF_CONTAINED_STEMS = 16
 _POINTER = re.compile(
-    r"(?:#|issues?[ /]|ticket |^/\S+ +)(\d+)\b|\b([A-Z]{2,}-\d+)\b|([\w.-]+\.(?:md|txt|rst))\b",
+    r"(?:#|issues?[ /]|ticket |^/\S+ +)(\d+)\b|\b([A-Z]{2,}-\d+)\b(?!-)|([\w.-]+\.(?:md|txt|rst))\b",
     re.IGNORECASE,
 )
 _HOUSE_RULES = re.compile(r"(?!TASK|PLAN|TODO|SPEC|ISSUE)[A-Z]+\.\w+|(?i:readme|changelog)\.\w+")

@@ -162,7 +162,7 @@ class SessionReader:
             TOOL_CALLS,
             session_ids,
             f"""SELECT session_id, turn, seq, ts, tool, kind, call_id, refused,
-                left(command, {_COMMAND_CHARS}), questions, test_result
+                left(command, {_COMMAND_CHARS}), questions, test_result, failed
             FROM tool_calls WHERE {of_sessions("session_id", session_ids)}""",
         )
         found = defaultdict(list)

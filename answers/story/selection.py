@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from hindlog.answers.story.candidates import Candidate, Draft, Excerpt
 from hindlog.answers.story.exchanges import Speech
-from hindlog.answers.story.model import GAP, STORY_CHARS, Point, Quote, Speaker
+from hindlog.answers.story.model import GAP, STORY_CHARS, Part, Point, Quote, Speaker
 from hindlog.answers.story.text.passages import Passage
 from hindlog.answers.story.weighing import WORTH_QUOTING, WORTH_SPARE_ROOM
 from hindlog.base.shell import command_line
@@ -17,7 +17,10 @@ _LABEL_CHARS = 22
 _PATIENCE_CHARS = 400
 """Added to each length, so that a short passage does not win for being short."""
 _USERS_LEAD = 0.5
-"""When room is scarce, the user's own words go first: nothing else records them."""
+"""When room is scarce, the user's own words go first: nothing else records them.
+
+A finding that they pasted is not theirs.
+"""
 _SAME_MESSAGE = 0.85
 """Each passage taken from an agent's message makes the next one worth this much less."""
 _REPEATED_SHARE = 0.7
@@ -102,7 +105,7 @@ class Selection:
     def _value(self, candidate: Candidate) -> float:
         speech = candidate.excerpts[0].speech
         weight = candidate.weight * _SAME_MESSAGE ** self._per_speech[speech]
-        if speech.speaker is Speaker.USER:
+        if speech.speaker is Speaker.USER and candidate.draft.part is not Part.REVIEW:
             weight = candidate.weight + _USERS_LEAD
         chars = sum(len(excerpt.passage.text) for excerpt in self._new(candidate))
         return weight / (_PATIENCE_CHARS + chars)

@@ -17,6 +17,7 @@ from hindlog.answers.story.text.words import Words
 _MOST_LEAD_UP = 40
 _SAME_PLAN_CHARS = 300
 _SELF_CONTAINED_STEMS = 6
+_GO_AHEAD_STEMS = 3
 _SHARED_STEMS = 2
 _MINOR_SHARE = 0.03
 _ORDER_WORDS = 3
@@ -64,11 +65,16 @@ class Beat:
 
     @property
     def led_to_code(self) -> bool:
-        """Code was written on it, or on the few words that the user said next."""
+        """Code was written on it, or on the go-ahead that the user gave next."""
         after = self.after
-        if after and not after.is_self_contained and after.exchange.edits:
-            return True
-        return bool(self.exchange.edits)
+        return bool(self.exchange.edits or (after and after.exchange.edits and after.goes_ahead))
+
+    @property
+    def goes_ahead(self) -> bool:
+        """As "Yes, in a table" and "Do that" do. A short request for something else does not."""
+        if self.words.has(cues.AGREEMENT):
+            return not self.is_self_contained
+        return len(self.words.stems) <= _GO_AHEAD_STEMS
 
     @cached_property
     def telling(self) -> list[Passage]:

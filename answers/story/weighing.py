@@ -11,7 +11,7 @@ from hindlog.answers.story.model import Speaker
 from hindlog.answers.story.moves import Act, Move
 from hindlog.answers.story.text import cues
 from hindlog.answers.story.text.passages import Passage
-from hindlog.answers.story.text.words import Words
+from hindlog.answers.story.text.words import Words, names_code
 
 WORTH_QUOTING = 1.5
 WORTH_SPARE_ROOM = 0.5
@@ -45,7 +45,7 @@ _SIGNS = {
     "sums up the work": 0.25,
     "in passing": -0.25,
     "strays in passing": -0.75,
-    "in mid-work": -2.25,
+    "in mid-work": -3.0,
     "deep in a prompt": -0.75,
     "in a table": -1.0,
     "asks back": -1.0,
@@ -89,18 +89,30 @@ def belongs(move: Move, speech: Speech, passage: Passage) -> bool:
     """Whatever its weight, a passage that does not name the change needs some other tie to it."""
     topic, words, exchange = move.beat.topic, passage.words, move.beat.exchange
     by_agent = speech.speaker is Speaker.AGENT
-    if topic.is_named_in(words) or (move.act is Act.ASK and not by_agent):
+    if move.act is Act.ASK and not by_agent:
         return True
-    if move.is_side_matter:
+    if by_agent and (words.has(cues.UNRELATED) or _is_in_routine_list(passage)):
         return False
+    if move.is_side_matter:
+        return topic.is_subject_of(words)
+    if topic.is_named_in(words):
+        return True
     if by_agent:
-        return move.act is Act.REVIEW or not topic.is_routine(words)
+        if move.act is Act.REVIEW:  # a verdict or a compliment is no finding
+            return names_code(passage.text) or words.has(cues.CRITICISM | cues.REASON | cues.CHOICE)
+        return not topic.is_routine(words)
     if speech.speaker is not Speaker.USER or move.act is Act.CHOICE:
         return True
     if exchange.edits or exchange.kind == "feedback" or topic.shared_with(words):
         return True
     # What is left out here is chat, such as "OK, now for the other ones".
     return len(topic.subject_of(words)) >= STANDALONE_STEMS or words.has(cues.REASON | cues.CHOICE)
+
+
+def _is_in_routine_list(passage: Passage) -> bool:
+    """As under "Next steps". A longer heading with such a word only weighs against it."""
+    heading = Words(passage.heading)
+    return passage.shape == "item" and len(heading.all) <= 2 and heading.has(cues.ROUTINE_HEADING)
 
 
 class Scales:
@@ -136,13 +148,14 @@ class Scales:
             yield "strays in passing"
         if speech.speaker is Speaker.USER:
             yield from _signs_of_users_words(move, passage, place)
+            if topic.is_about_tests(words) and move.act is Act.REQUEST:
+                yield "about tests"
         else:
             yield from _signs_of_place(move, speech, passage, place)
             yield from _signs_of_routine(passage)
-            chores = topic.chores_in(words)
-            if chores & cues.TESTING and move.act is not Act.REVIEW:
+            if topic.is_about_tests(words):
                 yield "about tests"
-            elif chores and shared < 3:
+            elif topic.chores_in(words) and shared < 3:
                 yield "about a chore"
 
 

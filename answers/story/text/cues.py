@@ -17,6 +17,7 @@ REASON = _cues(
     parce, car, puisque, afin, pour que, pour qu, sinon, raison, pourquoi, cause, evite, eviter,
     empeche, empecher, ce qui, du coup, donc, expres, volontairement, compromis, le but, l idee"""
 )
+WHY = _cues("why, pourquoi")
 CHOICE = _cues(
     """instead, rather than, recommend, recommended, recommendation, prefer, better, simpler,
     simplest, safer, cleaner, chose, decided, decision, go with, went with, lean, switching to,
@@ -72,6 +73,12 @@ REVIEW = _cues(
 )
 FINDING = _cues("severity, nitpick, p0, p1, p2, gravite")
 """What review tools print with a finding."""
+OUTPUT = _cues(
+    """this error, following error, an error, this warning, following warning, fails with, i get,
+    it says, it prints, cette erreur, erreur suivante, une erreur, cet avertissement, j obtiens,
+    ca affiche, echoue avec, plante avec"""
+)
+"""Just before a colon, they announce what a program printed."""
 CRITICISM = PROBLEM | _cues(
     """consider, should, could, would, is not, are not, aren t, is only,
     envisager, devrait, pourrait, faudrait, n est pas, ne sont pas"""
@@ -124,15 +131,19 @@ STATUS = _cues(
     """tests pass, tests passed, tests passing, test passes, all pass, now pass, passes, all tests,
     lint, linter, committed, pushed, all green, 0 issues, build succeeds, compiles, pr created,
     ^added test, ^added tests, new tests, ^done, ^opened, let me know, replied, posted,
-    also updated, been updated, ready to, ready for, try running, you can now, you may want,
-    cases pass, t run the, not run the, tests passent, tests sont verts, commite, pousse, ^termine,
-    ^c est fait, dis moi, pu lancer"""
+    also updated, been updated, updated the plan, ready to, ready for, try running, you can now,
+    you may want, cases pass, t run the, not run the, tests passent, tests sont verts, commite,
+    pousse, ^termine, ^c est fait, dis moi, pu lancer"""
+)
+UNRELATED = _cues(
+    """unrelated to, unrelated changes, unrelated edits, is unrelated, are unrelated, not related to,
+    sans rapport, sans lien, rien a voir"""
 )
 NARRATION = _cues(
-    """let me, ^now, ^i m, i ll, i will, i need to, ^let s, here s, here is, here are, want me to,
-    would you like, shall i, should i, i now have, i have enough,
+    """let me, ^now, i m, i ll, i will, i need to, ^let s, here s, here is, here are, want me to,
+    would you like, shall i, should i, i now have, i have enough, if you want, i can also,
     ^je vais, ^je regarde, ^je commence, ^je lis, ^je cherche, ^je verifie, ^je lance,
-    ^maintenant, laisse moi, voici, veux tu, tu veux que"""
+    ^maintenant, laisse moi, voici, veux tu, tu veux que, si tu veux, si vous voulez, je peux aussi"""
 )
 WHY_HEADING = _cues(
     """context, problem, why, cause, goal, motivation, background, rationale, overview, decision,
@@ -141,7 +152,7 @@ WHY_HEADING = _cues(
 )
 ROUTINE_HEADING = _cues(
     """verification, test, tests, testing, files, steps, next, usage, validation, commits, good,
-    strengths, fichiers, etapes, suite, utilisation"""
+    strengths, verifications, fichiers, etapes, suite, utilisation"""
 )
 OPTIONS = _cues(
     """option, options, approach, approaches, alternative, alternatives, which, prefer,

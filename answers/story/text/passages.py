@@ -15,6 +15,7 @@ _READ_CHARS = 30_000
 _PASSAGE_CHARS = 230
 _LONGEST_SENTENCE = 420
 _WRAPPED_LINE_CHARS = 60
+_ANNOUNCING_CHARS = 24
 _OUTPUT_INDENT = ("    ", "\t")
 
 _FENCE = re.compile(r'\s*(```|~~~|"""\s*$)')
@@ -23,6 +24,7 @@ _MARKER = re.compile(r"^\s*(?:[-*•>|] +)*")
 _ITEM = re.compile(r"\s*(?:[-*•|]|\w[.)]) ")
 _SENTENCE_END = re.compile(r"(?<![\d.])(?<!\b\w)(?<!\bvs)[.!?]+[*\")]* +(?![a-z]\w*\()|[。！？] *")
 _INLINE_CODE = re.compile(r"`[^`]*`|\"[^\"]*\"|https?://\S+")
+_JSON_FIELD = re.compile(r'\s*"[\w-]+": (?:["\[{\d]|true|false|null)')
 _PLAIN_WORD = re.compile(r"[(\[*_«“¿]*(?:[^\W\d_]+(?:['’/-][^\W\d_]+)*|\d{1,4})[\W_]{0,4}")
 _MACHINE_LINE = re.compile(
     r"""^\s*(?:[$%]\ |[❯›⏺⎿●✓✗✔×│├└╭╰+{}<]|={3}|-{3}\s*\w|@@|//|at\ \S+[.:(]|Traceback\ \(|\[\w+\]\s*$
@@ -80,7 +82,7 @@ class _Line(NamedTuple):
 def passages_of(text: str, *, typed: bool) -> list[Passage]:
     """A person pastes logs without fences, so what they `typed` is read with more suspicion."""
     lines = list(_unfenced_lines(text[:_READ_CHARS]))
-    lines = _without_pastes(lines) if typed else lines
+    lines = _without_announced_output(_without_pastes(lines), text) if typed else lines
     passages: list[Passage] = []
     heading, lead_in, section = "", "", 0
     for number, line in enumerate(_unwrapped(lines, text)):
@@ -112,7 +114,7 @@ def _shape(line: str) -> str:
 def is_prose(line: str) -> bool:
     """Whether most of a line is plain words. Code in backticks or quotes counts as one."""
     bare = _INLINE_CODE.sub("code", line[:2000])
-    if _MACHINE_LINE.search(bare):
+    if _MACHINE_LINE.search(bare) or _JSON_FIELD.match(line):
         return False
     tokens = [token for token in bare.split() if any(map(str.isalnum, token))]
     plain = sum(bool(_PLAIN_WORD.fullmatch(token)) or is_unspaced(token) for token in tokens)
@@ -156,6 +158,24 @@ def _without_pastes(lines: list[_Line]) -> list[_Line]:
     before = [line for block in blocks[: pasted[0]] for line in block]
     after = [line for block in blocks[pasted[-1] + 1 :] for line in block]
     return [line for line in (*before, *introduction, *after) if not _may_be_output(line.text)]
+
+
+def _without_announced_output(lines: list[_Line], text: str) -> list[_Line]:
+    """The block after "I get this error:" is that error, however well it reads."""
+    kept: list[_Line] = []
+    output_block = None
+    for line in lines:
+        if kept and _announces_output(kept[-1].text):
+            end = kept[-1].start + len(kept[-1].text)
+            if text[end : line.start].isspace() and not _ITEM.match(line.text):
+                output_block = line.block
+        if line.block != output_block or Words(line.text).has(cues.PERSONAL):
+            kept.append(line)
+    return kept
+
+
+def _announces_output(line: str) -> bool:
+    return line.rstrip().endswith(":") and Words(line[-_ANNOUNCING_CHARS:]).has(cues.OUTPUT)
 
 
 def _may_be_output(line: str) -> bool:

@@ -24,11 +24,13 @@ class Topic:
         self._chores = {word for word in cues.CHORE if Words(word).stems.isdisjoint(title.stems)}
         self._routine = self._chores | cues.ANY_WORK
         self.title = self.subject_of(title)
+        """With the ask's words, once they are included."""
         self.stems = self.subject_of(Words(" ".join(names[:_MOST_NAMES])))
 
     def include(self, words: Words) -> None:
         """Commits are often named in English by those who talk to their agent in French."""
-        self.stems |= self.subject_of(words)
+        self.title |= self.subject_of(words)
+        self.stems |= self.title
 
     def subject_of(self, words: Words) -> frozenset[str]:
         """The stems that could not be said of just any change."""
@@ -36,6 +38,9 @@ class Topic:
 
     def chores_in(self, words: Words) -> set[str]:
         return self._chores & words.phrases
+
+    def is_about_tests(self, words: Words) -> bool:
+        return not self.chores_in(words).isdisjoint(cues.TESTING)
 
     def is_routine(self, words: Words) -> bool:
         chores = len(self.chores_in(words))
@@ -53,6 +58,10 @@ class Topic:
 
     def shared_with(self, words: Words) -> int:
         return len(self.subject_of(words) & self.stems)
+
+    def is_subject_of(self, words: Words) -> bool:
+        """Stricter than `is_named_in`, as a long list of commits has a word for everything."""
+        return len(self.subject_of(words) & self.title) >= _NAMING_STEMS
 
     def is_named_in(self, words: Words) -> bool:
         return self.shared_with(words) >= _NAMING_STEMS

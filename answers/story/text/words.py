@@ -11,6 +11,7 @@ _SHORTEST_TELLING = 3
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]|\w\(\)|`|\.[a-z]{2,4}\b")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 """Thai, Japanese, Chinese and Korean, in which two or three characters make a word."""
 
@@ -87,6 +88,10 @@ def _folded_words(text: str) -> list[str]:
     if not text.isascii():
         text = _ACCENTS.sub("", unicodedata.normalize("NFD", text))
     return _WORD.findall(text.lower())
+
+
+def names_code(text: str) -> bool:
+    return bool(_IDENTIFIER.search(text))
 
 
 def is_unspaced(text: str) -> bool:

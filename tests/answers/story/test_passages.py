@@ -26,6 +26,13 @@ the worker has stopped for no reason
         ("Fetching the rates...\nremote: Nothing to send\n\nKept them in /tmp/a1", []),
         ("a.ts(4,7): error TS2322: This type is not assignable to that one.", []),
         ("npm ERR! Fix the upstream dependency conflict, or retry", []),
+        ('Why not:\n  "free_shipping": true,', ["Why not:"]),
+        ("I get this error:\n\nThe till is closed\n\nWhy?", ["I get this error:", "Why?"]),
+        (
+            "Une erreur :\n```\nx\n```\nIl manque la TVA",
+            ["Une erreur :", "Il manque la TVA"],
+        ),
+        ("Raise an error:\n- on an empty cart", ["Raise an error:", "on an empty cart"]),
         ("zsh: command not found: shop", []),
         ("Error handling is missing", ["Error handling is missing"]),
         ("$SHELL is ignored on a first run", ["$SHELL is ignored on a first run"]),

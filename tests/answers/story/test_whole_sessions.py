@@ -171,3 +171,56 @@ def test_opencode_in_french_with_an_ask_that_sounds_like_a_chore(shop, told, hom
         "decided": [f"agent: {advice}"],
         "dropped": [f"user: {doubt}", f"agent: {answer}"],
     }
+
+
+def test_a_french_report_without_its_routine_and_the_errands_after_it(shop, told):
+    ask = "Les relances partent le dimanche. Il faut les envoyer seulement les jours ouvrés."
+    reason = "Une relance est reportée plutôt qu'avancée, pour ne jamais précéder l'échéance."
+    finding = "Le jour était calculé en UTC, donc une relance du lundi passait pour un dimanche."
+    session = shop.session(ask).write("days.py", TAX)
+    session.reply(
+        f"{reason}\n\n## Vérifications\n- Une relance du dimanche part le lundi, donc c'est bon."
+        "\n\n## À savoir\n- Un job des relances échoue le dimanche à cause d'un délai, sans rapport."
+    )
+    session.prompt("pourquoi le runner attend ?").shell("gh pr checks 52")
+    session.reply("Parce que la file est saturée ce matin, et les relances attendent leur tour.")
+    session.prompt("explique dans le code le report des relances du dimanche")
+    session.write("notes.py", "# Une relance du dimanche part le lundi.\n# Jamais le vendredi.\n")
+    session.reply("J'ai décrit les relances du dimanche, afin que le report soit clair.")
+    session.prompt("traite les retours").shell("gh api repos/acme/shop/pulls/52/comments")
+    session.write("zones.py", code("zones"))
+    session.reply(f"{finding}\n\nBeau travail du relecteur, toujours aussi précis et rapide.")
+    assert told("Send reminders on business days only") == {
+        "asked": [f"user: {ask}"],
+        "decided": [f"agent: {reason}"],
+        "review": [f"agent: {finding}"],
+    }
+
+
+def test_codex_without_its_commentary_and_its_next_steps(shop, told, home):
+    shop.write("tax.py", TAX)
+    added = "\n".join(f"+{line}" for line in TAX.splitlines())
+    ask = "Invoices omit sales tax. Add it to the total."
+    reason = "Sales tax is rounded once, because rounding each line drifts."
+    work = Rollout(cwd=str(shop.path)).ask(ask)
+    work.call("c0", "exec_command", {"cmd": "rg tax"}, exited(127, "rg: not found"))
+    work.said(
+        "assistant", "`rg` is missing, so it is better to find the invoice total with `grep`."
+    )
+    work.call("c1", "apply_patch", {"input": patch(f"*** Add File: tax.py\n{added}")}, exited(0))
+    work.reply(
+        f"{reason}\n\nThere are unrelated edits in `package-lock.json`, so I left those alone.\n\n"
+        "Next steps:\n1. Restart the server so that the invoice page picks up the sales tax."
+    ).write(home)
+    assert told() == {"asked": [f"user: {ask}"], "decided": [f"agent: {reason}"]}
+
+
+def test_an_option_is_chosen_even_if_the_agent_commits_before_it_builds_it(shop, told):
+    session = shop.session("Les relances partent deux fois, trouve une solution.").reply(OPTIONS)
+    session.prompt("la 2").shell("git stash").reply("J'ai mis le reste de côté.")
+    session.prompt("vas-y").write("reminders.py", TAX)
+    assert told("Send each reminder only once")["decided"] == [
+        "agent: 2. **Une contrainte d'unicité** : la base refuse la seconde relance.",
+        "user: la 2",
+        "Chosen over: Un verrou Redis",
+    ]
