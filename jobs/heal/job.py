@@ -18,7 +18,7 @@ from hindlog.store.archive import MARKER, Archive
 from hindlog.store.indexes import with_catalog
 from hindlog.store.notes.scrub import ScrubNote
 from hindlog.store.raw.catalog import Catalog
-from hindlog.store.raw.objects import MISSING, object_name
+from hindlog.store.raw.objects import MISSING, Objects, object_name
 from hindlog.store.sparing import keep_spares
 from hindlog.store.tables import manifest
 
@@ -61,6 +61,11 @@ class Healer:
         from hindlog.jobs.heal.copies import SecondCopies
 
         return SecondCopies(self._archive, offline=self._offline)
+
+    @cached_property
+    def _present(self) -> set[str]:
+        """The objects as the run found them. Whether one is sound or missing is told by reading it."""
+        return set(Objects(self._archive).names())
 
     def mend_journal(self) -> None:
         """Mend the segments, before anything opens the catalog, which may be needed for that.
@@ -134,11 +139,11 @@ class Healer:
 
     def _fetch_unremembered(self) -> None:
         def work(catalog: Catalog) -> list[str]:
-            present = set(catalog.objects.names())
-            self._unnamed = present - catalog.named_objects()
+            present, named = self._present, catalog.named_objects()
+            self._unnamed = present - named
             new = self._unnamed.difference(self._note.unnamed)
             # A tombstone that is lost leaves the objects that it erased as missing.
-            if not new and catalog.needed_objects() <= present:
+            if not new and (named <= present or catalog.needed_objects() <= present):
                 return []
             from hindlog.jobs.heal.segments import unremembered
 
@@ -161,7 +166,7 @@ class Healer:
                 self.report.repaired.append(faults.table_fault(archive, path))
 
         suspects = {objects[name] for name in due.names if name in objects}
-        suspects.update(note.damaged, needed - set(catalog.objects.names()))
+        suspects.update(note.damaged, needed - self._present)
         self._mend_objects(catalog, faults.object_faults(catalog, self._reading(suspects)))
         note.cursors[_HERE] = due.cursor
         note.write(archive)
