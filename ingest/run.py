@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hindlog.base.config import ExcludedProjects
 from hindlog.base.progress import Progress, silent
@@ -22,10 +23,14 @@ from hindlog.store.raw.versions import TroubleRecord
 from hindlog.store.search.index import update_index
 from hindlog.store.segments import Record
 
+if TYPE_CHECKING:
+    from hindlog.ingest.save import SaveResult
+
 # File times are coarse: a file this fresh may change again without its stamp moving.
 _FRESH_NS = 2_000_000_000
 _COMMIT_SECONDS = 5
 _MAX_SURVEYS = 3
+_SOURCES_AT_ONCE = 2000
 _WORKER_FROM_BYTES = 64 << 20  # so much surely makes two parts of the tables
 ALL_SAVED = "All bytes are safe. Making the tables"
 
@@ -68,17 +73,18 @@ def archive_sources(
     archive: Archive, paths: Sequence[Path] = (), progress: Progress = silent
 ) -> ArchiveReport:
     """Archive the given homes, folders and files; with none, every agent on this machine."""
-    found = survey(paths, archive.path)
+    found: Survey | None = survey(paths, archive.path)
     report = ArchiveReport(str(archive.path))
 
     def work(catalog: Catalog) -> TablesReport:
-        latest = found
+        nonlocal found
         for attempt in range(_MAX_SURVEYS):
-            any_vanished = save_found(catalog, latest, report, progress, recount=attempt == 0)
+            # What vanished in mid-run may only have moved, so a further attempt looks again.
+            found = found or survey(list(filter(os.path.exists, paths)) or paths, archive.path)
+            any_vanished = save_found(catalog, found, report, progress, recount=attempt == 0)
+            found = None  # it takes a kilobyte for each source, and the tables need the memory
             if not any_vanished:
                 break
-            # What vanished in mid-run may only have moved, so look again.
-            latest = survey([path for path in paths if os.path.exists(path)] or paths, archive.path)
         # The journal has every version by now, so whoever stops the run here loses nothing.
         is_all_saved = not any_vanished and not report.partial
         stage = ALL_SAVED if is_all_saved else "Making the tables"
@@ -168,26 +174,34 @@ def _save_all(
     # Hashing, zstd and syncing all release the interpreter's lock; one extra thread covers waits.
     threads = ThreadPoolExecutor(cores() + 1)
     try:
-        results = threads.map(lambda each: saver.save(*each), due)
-        for each, result in zip(due, results, strict=True):
-            counts[result.status] += 1
-            records += [version.record() for version in result.versions]
-            report.new_bytes += result.new_bytes
-            report.stored_bytes += sum(version.stored_bytes for version in result.versions)
-            if result.trouble:
-                report.troubles.append(result.trouble)
-            settled = abs(started_ns - each.source.changed_ns) > _FRESH_NS
-            trusted = settled and not result.trouble and result.status != VANISHED
-            stamps[each.source.path] = source_stamp(each) if trusted else None
-            done_bytes += each.source.size_bytes
-            progress("Saving", done_bytes, due_bytes)
-            if time.monotonic() - committed > _COMMIT_SECONDS:
-                catalog.commit(records, stamps)
-                records, stamps, committed = [], {}, time.monotonic()
+        # A source takes three kilobytes while it waits and until it is journalled, so they go in groups.
+        for start in range(0, len(due), _SOURCES_AT_ONCE):
+            group = due[start : start + _SOURCES_AT_ONCE]
+            results = threads.map(lambda each: saver.save(*each), group)
+            for each, result in zip(group, results, strict=True):
+                _add_result(report, result)
+                counts[result.status] += 1
+                records += [version.record() for version in result.versions]
+                settled = abs(started_ns - each.source.changed_ns) > _FRESH_NS
+                trusted = settled and not result.trouble and result.status != VANISHED
+                stamps[each.source.path] = source_stamp(each) if trusted else None
+                done_bytes += each.source.size_bytes
+                progress("Saving", done_bytes, due_bytes)
+                if each is group[-1] or time.monotonic() - committed > _COMMIT_SECONDS:
+                    catalog.commit(records, stamps)
+                    records, stamps, committed = [], {}, time.monotonic()
+            saver.note_journalled()
     finally:
         threads.shutdown(cancel_futures=True)
         catalog.commit(records, stamps)  # also on failure: what was saved stays saved
     return counts
+
+
+def _add_result(report: ArchiveReport, result: "SaveResult") -> None:
+    report.new_bytes += result.new_bytes
+    report.stored_bytes += sum(version.stored_bytes for version in result.versions)
+    if result.trouble:
+        report.troubles.append(result.trouble)
 
 
 def _trouble_records(catalog: Catalog, found: Survey, troubles: list[Trouble]) -> Iterator[Record]:

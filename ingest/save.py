@@ -69,6 +69,10 @@ class SourceSaver:
                 return self._save_packed(importer, source, _first_lines, trouble)
             return SaveResult(UNREADABLE, trouble=sources.unreadable(source.path, cause))
 
+    def note_journalled(self) -> None:
+        """Call when all that was saved is in the journal, and no thread is saving."""
+        self._saver = ContentSaver(self._catalog)  # the last one remembers each content
+
     def _save(self, importer: Importer, source: Source) -> SaveResult:
         if source.open and source.path.endswith(".zst"):
             # Only decoding is many times quicker than parsing and storing up to the same refusal.

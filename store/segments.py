@@ -6,6 +6,7 @@ name, so merging two archives is copying files.
 
 import hashlib
 import json
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -124,17 +125,23 @@ class Log:
         return new
 
     def merge(
-        self, host: str, prune: Callable[[list[Record]], Iterable[Record]] = list
+        self,
+        host: str,
+        prune: Callable[[list[Record]], Iterable[Record]] = list,
+        most_bytes: float = math.inf,
     ) -> tuple[list[str], str | None]:
         """Join a host's small segments once there are many. Returns the old names and the new.
 
-        `prune` may drop records that others among them outdate.
+        `prune` may drop records that others among them outdate. At most `most_bytes` are joined,
+        as stored, and a segment of over half that is left as it is for good.
         """
-        segments = self.segments(host)
+        sizes = {each: (self.folder / each).stat().st_size for each in self.segments(host)}
+        segments = [each for each in sizes if sizes[each] <= most_bytes / 2]
         if len(segments) <= _MAX_SEGMENTS:
             return [], None
-        sizes = {segment: (self.folder / segment).stat().st_size for segment in segments}
         segments.sort(key=sizes.__getitem__)
+        while sum(sizes[each] for each in segments) > most_bytes:
+            segments.pop()
         # A large segment is rewritten only when as much again has come, which bounds the work.
         while sizes[segments[-1]] > max(_SMALL_BYTES, sum(sizes[s] for s in segments[:-1])):
             segments.pop()

@@ -21,6 +21,7 @@ _MAX_RECIPE_OBJECTS = 64
 _WASTE_BYTES = 16 << 10
 _WASTE_SHARE = 0.02
 _LARGE_BYTES = 32 << 20
+_MOST_MERGED_BYTES = 1 << 20  # of segments, which take 30 times as much in memory
 
 
 def compact(catalog: Catalog) -> None:
@@ -39,11 +40,17 @@ def compact(catalog: Catalog) -> None:
     catalog.commit(records)
     _remove_replaced(catalog, checked={record["sha256"] for record in records})
     try:
-        old, new = catalog.archive.journal.merge(host, _latest_revisions)
+        _merge_segments(catalog)
     except Damaged as error:
         catalog.damage.append(str(error))
-        return
-    if new:
+
+
+def _merge_segments(catalog: Catalog) -> None:
+    archive = catalog.archive
+    while True:
+        old, new = archive.journal.merge(archive.host, _latest_revisions, _MOST_MERGED_BYTES)
+        if not new:
+            return
         catalog.note_merged(old, new)
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from kit import transcripts as t
+from kit.files import put
 from kit.session import path_of, session_id
 
 from hindlog.base import workers
@@ -52,6 +53,29 @@ def test_it_does_not_say_so_if_a_source_is_unreadable(hindlog, home, monkeypatch
     stages = set()
     archive_sources(Archive(hindlog.archive), progress=lambda stage, *_: stages.add(stage))
     assert stages == {"Saving", "Making the tables"}
+
+
+def test_a_copy_is_stored_once_though_it_comes_in_a_later_group(hindlog, home, monkeypatch):
+    monkeypatch.setattr("hindlog.ingest.run._SOURCES_AT_ONCE", 2)
+    plant(home, 4)
+    original = path_of(home, session_id(1))
+    put(home / ".claude/projects/moved" / original.name, original.read_bytes() + b"{}\n")
+    report = archive_sources(Archive(hindlog.archive))
+    assert (report.new, report.grown) == (4, 1)
+    assert report.new_bytes == report.source_bytes - original.stat().st_size
+
+
+def test_many_segments_are_merged_a_bounded_amount_at_a_time(hindlog, home, monkeypatch):
+    monkeypatch.setattr("hindlog.ingest.run._SOURCES_AT_ONCE", 1)
+    monkeypatch.setattr("hindlog.store.segments._MAX_SEGMENTS", 2)
+    monkeypatch.setattr("hindlog.store.raw.compaction._MOST_MERGED_BYTES", 1500)
+    plant(home, 30)
+    hindlog("archive")
+    sizes = [path.stat().st_size for path in hindlog.archive.glob("journal/*/*")]
+    assert max(sizes) <= 1500
+    assert sum(size <= 750 for size in sizes) <= 2
+    hindlog("rebuild")
+    assert hindlog.value("SELECT count(*) FROM files") == 30
 
 
 def test_the_index_is_the_same_from_several_processes(hindlog, home, monkeypatch):
