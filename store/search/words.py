@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ _PART_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _HUMP = re.compile("[a-z][A-Z]")
 _SIGNS_TO_SPACES = bytes(n if n > 127 or chr(n).isalnum() else 32 for n in range(256))
 _LONGEST_WORD_CHARS = 30  # nobody remembers a hash; a scan still finds one
+_MOST_PIECES_KEPT = 1 << 15
 
 
 @lru_cache(maxsize=1 << 12)
@@ -39,11 +40,13 @@ class Piece(NamedTuple):
 
 def count_pieces(text: str) -> Iterator[tuple[Piece, int]]:
     """Each distinct piece, and how often it comes. Several times quicker than `WORD` on all of it."""
+    if _piece.cache_info().currsize > _MOST_PIECES_KEPT:
+        _piece.cache_clear()
     counts = Counter(text.encode().translate(_SIGNS_TO_SPACES).split())
     return zip(map(_piece, counts), counts.values(), strict=True)
 
 
-@lru_cache(maxsize=1 << 15)
+@cache  # keeping the order of use, as `lru_cache` does, would slow indexing by a fifth
 def _piece(data: bytes) -> Piece:
     words = WORD.findall(data.decode())
     too_long = tuple(form for form in map(plain, words) if len(form) > _LONGEST_WORD_CHARS)

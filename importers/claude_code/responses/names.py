@@ -23,6 +23,7 @@ _PROVIDERS_ID = re.compile(r"msg_(?:bdrk_|vrtx_)?01[0-9A-Za-z]{22}")
 class _Latest(NamedTuple):
     name: str
     given_id: str
+    looks_unique: bool
     request_id: str | None
     usage: object
 
@@ -48,17 +49,20 @@ class ResponseNames:
         given_id, request_id = _given_id(record, message, uuid), as_text(record.get("requestId"))
         latest, usage = self._latest, message.get("usage")
         if latest and latest.given_id == given_id:
+            is_unique = latest.looks_unique
             is_next = self._begins_another(latest, request_id, message)
             name = f"{given_id}@{uuid}" if is_next else latest.name
         else:
-            name = given_id if _looks_unique(given_id) else f"{given_id}@{uuid}"
+            is_unique = _looks_unique(given_id)
+            name = given_id if is_unique else f"{given_id}@{uuid}"
         if not latest or name != latest.name:
             self.key, self.alias = name, None
-            if _looks_unique(given_id) and not _PROVIDERS_ID.fullmatch(given_id):
+            if is_unique and not _PROVIDERS_ID.fullmatch(given_id):
                 # Forks by 1.0 change every time, and those by 2.0 some uuids. None changes both.
                 self.key = f"{given_id}@{self._user_uuid or uuid}"
                 self.alias = f"{given_id}@{record.get('timestamp') or uuid}:{_input_size(usage)}"
-        self._latest, self._user_came_between = _Latest(name, given_id, request_id, usage), False
+        self._latest = _Latest(name, given_id, is_unique, request_id, usage)
+        self._user_came_between = False
         if name != given_id:
             if len(self._renamed) >= _MAX_REMEMBERED:
                 del self._renamed[next(iter(self._renamed))]
@@ -78,11 +82,10 @@ class ResponseNames:
             return True
         if not self._user_came_between:
             return False
-        is_unique = _looks_unique(latest.given_id)
-        if is_unique and request_id and _looks_unique(request_id):
+        if latest.looks_unique and request_id and _looks_unique(request_id):
             return False
         before, now = _input_size(latest.usage), _input_size(message.get("usage"))
-        return before != now if before and now else not is_unique
+        return before != now if before and now else not latest.looks_unique
 
 
 def _given_id(record: Json, message: Json, uuid: str) -> str:
