@@ -6,6 +6,7 @@ The exit status of `pytest | tail` is that of `tail`, and `pytest | head` may no
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import takewhile
 
 from hindlog.base.shell import Command, commands
@@ -54,8 +55,12 @@ class TestLine:
 
 def read_line(line: str) -> TestLine | None:
     """None if it runs no tests."""
-    if len(line) > _MAX_CHARS or not _HINT.search(line):
-        return None
+    return _read_hinted(line) if len(line) <= _MAX_CHARS and _HINT.search(line) else None
+
+
+@lru_cache(maxsize=64)
+def _read_hinted(line: str) -> TestLine | None:
+    """Agents run their tests by the same few lines, so callers share a result and never change it."""
     try:
         parts = _flattened(commands(line))
     except ValueError:
