@@ -16,7 +16,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, Self, TypeVar
+from functools import partial
+from typing import Any, Self, TypeVar, cast
 
 from hindlog.base.errors import HindlogError
 
@@ -42,7 +43,7 @@ class Team:
     """Worker processes. They are slow to start, so within `with Team():` every `run_all` shares them."""
 
     def __init__(self) -> None:
-        self._workers: list[subprocess.Popen[bytes]] = []
+        self.workers: list[subprocess.Popen[bytes]] = []
 
     def __enter__(self) -> Self:
         self._token = _open_team.set(self)
@@ -56,20 +57,20 @@ class Team:
         """The workers that make so many processes with this one. New ones first import `modules`."""
         count = max(0, min(processes, _MOST_PROCESSES) - 1)
         command = [sys.executable, "-P", "-m", __name__, *modules]
-        while len(self._workers) < count:
+        while len(self.workers) < count:
             worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            self._workers.append(worker)
-        return self._workers[:count]
+            self.workers.append(worker)
+        return self.workers[:count]
 
     def end(self, feeders: Sequence[threading.Thread] = ()) -> None:
         """Kill the workers. Their pipes are closed once the threads that feed them have noticed."""
-        for worker in self._workers:
+        for worker in self.workers:
             worker.kill()
         for feeder in filter(threading.Thread.is_alive, feeders):
             feeder.join()
-        while self._workers:
+        while self.workers:
             with suppress(OSError):
-                self._workers.pop().communicate()
+                self.workers.pop().communicate()
 
 
 def run_all(
@@ -116,19 +117,59 @@ def _feed(
     done: "queue.SimpleQueue[tuple[T, bool, Any]]",
 ) -> None:
     """On a thread of the parent: hand items to one worker until none is left."""
-    assert worker.stdin and worker.stdout
     with suppress(queue.Empty):
         while True:
             item = todo.get_nowait()
-            try:
-                pickle.dump((function, item), worker.stdin)
-                worker.stdin.flush()
-                succeeded, value = pickle.load(worker.stdout)
-                done.put((item, succeeded, value))
-            except (OSError, EOFError, pickle.UnpicklingError):
-                message = "A worker process ended early, perhaps for lack of memory. Run again."
-                done.put((item, False, HindlogError(message)))
+            _ask(worker, function, item)
+            succeeded, value = _answer(worker)
+            done.put((item, succeeded, value))
+            if not succeeded:
                 return
+
+
+@contextmanager
+def meanwhile(function: Callable[[T], R], item: T) -> Iterator[Callable[[], R]]:
+    """Start a call on a worker of the open team. Without one, it is made here when it is needed.
+
+    What is yielded gives the result, once. Until then, nothing else may use the team.
+    """
+    team = _open_team.get()
+    if not team or not team.workers:
+        yield partial(function, item)
+        return
+    worker, is_answered = team.workers[0], False
+
+    def result() -> R:
+        nonlocal is_answered
+        succeeded, value = _answer(worker)
+        is_answered = True
+        if not succeeded:
+            raise value
+        return cast(R, value)
+
+    try:
+        _ask(worker, function, item)
+        yield result
+    finally:
+        if not is_answered:  # the next call would get this one's result
+            team.end()
+
+
+def _ask(worker: "subprocess.Popen[bytes]", function: Callable[[T], R], item: T) -> None:
+    assert worker.stdin
+    with suppress(OSError):  # it has ended, which `_answer` reports
+        pickle.dump((function, item), worker.stdin)
+        worker.stdin.flush()
+
+
+def _answer(worker: "subprocess.Popen[bytes]") -> tuple[bool, Any]:
+    """Whether the call succeeded, and its result or else its exception."""
+    assert worker.stdout
+    try:
+        return cast(tuple[bool, Any], pickle.load(worker.stdout))
+    except (OSError, EOFError, pickle.UnpicklingError):
+        message = "A worker process ended early, perhaps for lack of memory. Run again."
+        return False, HindlogError(message)
 
 
 def _serve(modules: Sequence[str]) -> None:

@@ -100,7 +100,7 @@ def archive_sources(
 
 
 def _start_worker(until_done: ExitStack) -> None:
-    """It loads Arrow while this process does, and after the tables it helps with the index."""
+    """It loads Arrow while this process does, and later helps with the prices and the index."""
     from hindlog.base.workers import Team, cores
 
     team = until_done.enter_context(Team())

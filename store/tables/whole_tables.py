@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Protocol
 
+from hindlog.base.workers import meanwhile
 from hindlog.store.archive import Archive
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.raw.catalog_layout import mark
@@ -11,6 +12,7 @@ from hindlog.store.tables.ledger import Ledger, ProblemRow
 from hindlog.store.tables.parquet import Row, write_slice, write_whole
 from hindlog.store.tables.prices import list_stamp
 from hindlog.store.tables.prices.listed import list_prices
+from hindlog.store.tables.prices.model import Offer
 from hindlog.store.tables.prices.own import OwnPrices
 from hindlog.store.tables.schema import FILES, PRICES, PROBLEMS, SESSIONS, Table
 
@@ -26,28 +28,29 @@ def write_all(catalog: Catalog, ledger: Ledger) -> dict[str, list[str]]:
     archive = catalog.archive
     troubles = [ProblemRow(each.path, None, each.kind, each.detail) for each in catalog.troubles()]
     problems = [tuple(problem) for problem in ledger.problems() + troubles]
-    return {
-        SESSIONS.name: _write_slices(archive, SESSIONS, ledger.session_rows()),
-        PROBLEMS.name: [write_whole(archive, PROBLEMS, problems)],
-        PRICES.name: [write_whole(archive, PRICES, _prices(ledger))],
-        FILES.name: _write_slices(archive, FILES, _FileRows(catalog)),
-    }
+    stamp, offers = list_stamp(), ledger.offers()
+    prices = ledger.prices(stamp) | _own_prices(offers)
+    # The list is slow to load, so a worker does that if there is one, and the ledger keeps the rows.
+    with meanwhile(_listed_prices, [offer for offer in offers if offer not in prices]) as listed:
+        files = {
+            SESSIONS.name: _write_slices(archive, SESSIONS, ledger.session_rows()),
+            PROBLEMS.name: [write_whole(archive, PROBLEMS, problems)],
+            FILES.name: _write_slices(archive, FILES, _FileRows(catalog)),
+        }
+        for offer, rows in listed().items():
+            ledger.set_prices(stamp, offer, rows)
+            prices[offer] = rows
+    price_rows = [row for offer in offers for row in prices[offer]]
+    return files | {PRICES.name: [write_whole(archive, PRICES, price_rows)]}
 
 
-def _prices(ledger: Ledger) -> list[Row]:
-    """The list is slow to load, so the ledger keeps what it said."""
-    own, stamp = OwnPrices(), list_stamp()
-    listed = ledger.prices(stamp)
-    rows = []
-    for offer in ledger.offers():
-        if own_price := own.of(offer):
-            rows.append(own_price.row(offer))
-            continue
-        if offer not in listed:
-            listed[offer] = [price.row(offer) for price in list_prices(offer)]
-            ledger.set_prices(stamp, offer, listed[offer])
-        rows += listed[offer]
-    return rows
+def _own_prices(offers: list[Offer]) -> dict[Offer, list[Row]]:
+    own = OwnPrices()
+    return {offer: [price.row(offer)] for offer in offers if (price := own.of(offer))}
+
+
+def _listed_prices(offers: list[Offer]) -> dict[Offer, list[Row]]:
+    return {offer: [price.row(offer) for price in list_prices(offer)] for offer in offers}
 
 
 class _NumberedRows(Protocol):

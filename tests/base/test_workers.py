@@ -8,7 +8,8 @@ from functools import partial
 import psutil
 import pytest
 
-from hindlog.base.workers import Team, run_all
+from hindlog.base.errors import HindlogError
+from hindlog.base.workers import Team, meanwhile, run_all
 
 PAUSE = partial(time.sleep, 0.02)
 
@@ -40,3 +41,33 @@ def test_more_cores_do_not_mean_more_memory():
     started = [len(children() - before) for _ in run_all(abs, range(10), 10)]
     assert max(started) == 2
     assert children() <= before
+
+
+def test_a_call_is_made_meanwhile_by_a_worker_if_there_is_one():
+    with Team() as team:
+        with meanwhile(operator.call, os.getpid) as result:
+            assert result() == os.getpid()
+        [worker] = team.start(2)
+        with meanwhile(time.sleep, -1) as result, pytest.raises(ValueError, match="non-negative"):
+            result()
+        with meanwhile(operator.call, os.getpid) as result:
+            assert result() == worker.pid
+
+
+def test_a_result_that_was_not_taken_does_not_stray_into_the_next_call():
+    with Team() as team:
+        team.start(2)
+        with meanwhile(abs, -1):
+            pass
+        team.start(2)
+        with meanwhile(abs, -2) as result:
+            assert result() == 2
+
+
+def test_a_worker_that_has_ended_is_reported():
+    with Team() as team:
+        [worker] = team.start(2)
+        worker.kill()
+        worker.wait()
+        with meanwhile(abs, -1) as result, pytest.raises(HindlogError, match="ended early"):
+            result()

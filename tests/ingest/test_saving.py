@@ -182,6 +182,11 @@ def test_worker_processes_give_the_same_tables(hindlog, home, monkeypatch):
     monkeypatch.setattr(workers, "cores", lambda: 3)
     hindlog("rebuild")
     assert hindlog.snapshot() == alone
+    monkeypatch.setattr("hindlog.ingest.run._WORKER_FROM_BYTES", 0)
+    prices = hindlog.column("SELECT prices::TEXT FROM prices")
+    shutil.rmtree(hindlog.archive)
+    hindlog("archive")
+    assert hindlog.column("SELECT prices::TEXT FROM prices") == prices != []
 
 
 @pytest.mark.slow
