@@ -10,6 +10,7 @@ PART_BYTES = 48 << 20
 """How much goes into a part: enough to compress well, and quick to rewrite."""
 _MAX_SMALL_PARTS = 6
 _BYTES_PER_PROCESS = 24 << 20
+_CARRYING_SPEEDUP = 5  # rows are carried over so many times faster than they are read afresh
 _HEAVY_FAMILY_BYTES = 16 << 20
 
 
@@ -60,12 +61,12 @@ def pack(
     ]
 
 
-def processes_for(weights: Sequence[int]) -> int:
-    """How many processes should read families of these weights.
+def processes_for(weights: Sequence[int], carried_weight: int = 0) -> int:
+    """How many processes should read families of these weights, and carry over older parts.
 
     A heavy family takes its process up to 240 MB, so then there is room for only two.
     """
-    worth_starting = 1 + sum(weights) // _BYTES_PER_PROCESS
+    worth_starting = 1 + (sum(weights) + carried_weight // _CARRYING_SPEEDUP) // _BYTES_PER_PROCESS
     is_heavy = any(weight > _HEAVY_FAMILY_BYTES for weight in weights)
     return min(workers.cores(), worth_starting, 2 if is_heavy else worth_starting)
 

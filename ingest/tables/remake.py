@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,13 +142,13 @@ class _EventTables:
 
     def _redo(self, stale: set[str]) -> None:
         """Drop the stale families' rows, and read again those that are still archived."""
-        bins, still_used = self._choose_parts(stale)
+        bins, remaining = self._choose_parts(stale)
         owned_elsewhere = self._ledger.keys_owned_elsewhere(stale)
         earlier = self._ledger.claims_of(stale)
         if not stale <= self._archived.keys():  # a title may be that of a session just forgotten
             earlier = {family: claims._replace(titles=[]) for family, claims in earlier.items()}
         self._ledger.remove_families(stale)
-        for part in self._ledger.parts().keys() - still_used:
+        for part in self._ledger.parts().keys() - remaining.keys():
             self._ledger.remove_part(part)
         families = [family for each in bins for family in each.families]
         orders = [self._order(each, stale, owned_elsewhere) for each in bins]
@@ -156,7 +156,9 @@ class _EventTables:
         total_bytes = sum(self._archived[family].weight for family in families)
         done_bytes = 0
         self._progress("Reading", done_bytes, total_bytes)
-        for order, made in workers.run_all(make_part, orders, self._processes(stale)):
+        carried_weight = sum(remaining[part] for each in bins for part in each.parts)
+        processes = self._processes(stale, carried_weight)
+        for order, made in workers.run_all(make_part, orders, processes):
             self._unplaced[order.name] = made.files
             self._ledger.add_part(order.name, list(made.files), replaces=replaced[order.name])
             for reading in made.readings:
@@ -176,12 +178,12 @@ class _EventTables:
             self._progress("Reading", done_bytes, total_bytes)
         self.families_read.update(families)
 
-    def _processes(self, stale: set[str]) -> int:
+    def _processes(self, stale: set[str], carried_weight: int = 0) -> int:
         weights = [self._archived[family].weight for family in stale & self._archived.keys()]
-        return packing.processes_for(weights)
+        return packing.processes_for(weights, carried_weight)
 
-    def _choose_parts(self, stale: set[str]) -> tuple[list[packing.Bin], Set[str]]:
-        """The parts to write, and the old parts that still hold a family.
+    def _choose_parts(self, stale: set[str]) -> tuple[list[packing.Bin], Mapping[str, int]]:
+        """The parts to write, and the weights of the old parts that still hold a family.
 
         Rows cannot be carried over from a damaged part, so its families are added to `stale`.
         """
@@ -200,7 +202,7 @@ class _EventTables:
                 if not all(map(seals.is_sound, self._files(part).values()))
             }
             if not damaged:
-                return bins, remaining.keys()
+                return bins, remaining
             stale.update(self._ledger.families_in(damaged))
 
     def _order(

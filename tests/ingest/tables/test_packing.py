@@ -48,3 +48,9 @@ def test_little_work_or_a_heavy_family_means_fewer_processes(monkeypatch):
     assert processes_for([]) == processes_for([MB] * 10) == 1
     assert processes_for([MB] * 1000) == 8
     assert processes_for([MB] * 1000 + [100 * MB]) == 2
+
+
+def test_small_families_that_leave_many_parts_are_worth_more_processes(monkeypatch):
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+    assert processes_for([MB], carried_weight=PART_BYTES) == 1
+    assert processes_for([MB] * 4, carried_weight=4 * PART_BYTES) == 2
