@@ -15,8 +15,6 @@ import pyarrow.parquet as pq
 from hindlog.base.progress import Progress
 from hindlog.store.tables.query import Tables
 
-ONE_THREAD = {"threads": "1"}
-"""For tables whose rows Python reads one by one. More threads only run ahead, and fill memory."""
 _BATCH_ROWS = 256
 _ROW_GROUP_BYTES = 16 << 20
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from hindlog.answers.batches import ONE_THREAD, BatchReader, count_rows
+from hindlog.answers.batches import BatchReader, count_rows
 from hindlog.answers.filters import Filters
 from hindlog.answers.redacted import new_redactor, searched_columns
 from hindlog.answers.redacted_batches import BatchRedactor
@@ -15,7 +15,7 @@ from hindlog.answers.sessions import SessionIndex, chosen_roots
 from hindlog.base.progress import Progress, silent
 from hindlog.store.archive import Archive
 from hindlog.store.tables import schema
-from hindlog.store.tables.query import Tables
+from hindlog.store.tables.query import ONE_THREAD, Tables
 from hindlog.store.tables.sql import one_of
 
 # For each table that is searched, the columns that say when and where a secret was seen.

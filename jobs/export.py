@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hindlog.answers.batches import ONE_THREAD, WRITERS, BatchReader, count_rows
+from hindlog.answers.batches import WRITERS, BatchReader, count_rows
 from hindlog.answers.conversation.show import ConversationReader
 from hindlog.answers.filters import Filters
 from hindlog.answers.redacted import new_redactor
@@ -22,7 +22,7 @@ from hindlog.base import disk
 from hindlog.base.errors import HindlogError, UsageError
 from hindlog.base.progress import Progress, silent
 from hindlog.store.archive import Archive
-from hindlog.store.tables.query import Tables
+from hindlog.store.tables.query import ONE_THREAD, Tables
 from hindlog.store.tables.sql import one_of
 
 _SESSIONS_AT_ONCE = 12

@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from io import BytesIO
 from typing import NamedTuple
 
 import orjson
@@ -66,12 +67,12 @@ def as_commit(family: FamilyRows, repo: str) -> RootCommit:
         family.session_id, root["agent"], repo, root["cwd"], ended_at or None, subagents
     )
     head = map(_line, (*family.sessions, *family.links, *family.link_calls))
-    parts = [bytearray(orjson.dumps(header.record()) + b"\n" + b"".join(head)), bytearray()]
+    parts = [BytesIO(orjson.dumps(header.record()) + b"\n" + b"".join(head)), BytesIO()]
     for line in map(_line, family.events):
-        if len(parts[-1]) > _PART_BYTES:
-            parts.append(bytearray())
-        parts[-1] += line
-    files = {f"{number:03}.jsonl": bytes(part) for number, part in enumerate(parts)}
+        if parts[-1].tell() > _PART_BYTES:
+            parts.append(BytesIO())
+        parts[-1].write(line)
+    files = {f"{number:03}.jsonl": part.getvalue() for number, part in enumerate(parts)}
     return RootCommit(files, f"Session {family.session_id}", ended_at // 1000)
 
 

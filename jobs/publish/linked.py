@@ -9,17 +9,15 @@ from hindlog.importers.published.format import FIELDS
 from hindlog.jobs.publish.boundary import Boundary
 from hindlog.store.raw.catalog import Catalog
 from hindlog.store.tables.query import Tables
+from hindlog.store.tables.schema import EDITS, MESSAGES, TOOL_CALLS, USAGE
 from hindlog.store.tables.sql import literal, one_of
 
 Row = dict[str, Any]
 
-_EVENT_TYPES = ("message", "tool_call", "edit", "usage")
+_EVENT_TABLES = {"message": MESSAGES, "tool_call": TOOL_CALLS, "edit": EDITS, "usage": USAGE}
 _TABLE_OF_TYPE = {
     "session": "sessions",
-    "message": "messages",
-    "tool_call": "tool_calls",
-    "edit": "edits",
-    "usage": "usage",
+    **{record_type: table.name for record_type, table in _EVENT_TABLES.items()},
     "link": "(FROM commit_links UNION ALL BY NAME FROM pr_links)",
     "link_call": "link_calls",
 }
@@ -55,7 +53,7 @@ def linked_sessions(tables: Tables, repo: str, condition: str = "true") -> list[
 
 
 class FamilyReader:
-    """Each query scans whole tables, so it takes as many sessions as memory allows."""
+    """Sessions share parts, which are slow to decode, so a query takes as many as memory allows."""
 
     def __init__(self, tables: Tables, catalog: Catalog, repo: str) -> None:
         self._tables, self._repo = tables, repo
@@ -82,18 +80,18 @@ def _read_families(tables: Tables, repo: str, session_ids: list[str]) -> Iterato
     families = {name: FamilyRows(name) for name in session_ids}
     own = one_of("root_session_id", families)
     also = "agent, forked_from, own_title, turns"
-    for root, row in _rows(tables, "session", own, also=also, ordered=True):
+    for row in tables.dicts(_query("session", own, also, ordered=True)):
         if row["turns"] is not None:  # a title made of the asks is made again by the reader
             row["title"] = row["own_title"]
-        families[root].sessions.append(row)
-    for record_type in _EVENT_TYPES:
-        for root, row in _rows(tables, record_type, own, also="seq"):
-            families[root].events.append(row)
+        families[row.pop("root")].sessions.append(row)
+    for record_type, table in _EVENT_TABLES.items():
+        for row in tables.family_dicts(table, families, _query(record_type, own, "seq")):
+            families[row.pop("root")].events.append(row)
     linked = f"{one_of('session_id', families)} AND repo = {literal(repo)}"
-    for root, row in _rows(tables, "link", linked, also="repo", ordered=True):
-        families[root].links.append(row)
-    for root, row in _rows(tables, "link_call", linked, also="turn", ordered=True):
-        families[root].link_calls.append(row)
+    for row in tables.dicts(_query("link", linked, "repo", ordered=True)):
+        families[row.pop("root")].links.append(row)
+    for row in tables.dicts(_query("link_call", linked, "turn", ordered=True)):
+        families[row.pop("root")].link_calls.append(row)
     for family in families.values():
         family.events.sort(key=_event_order)
         yield family
@@ -104,19 +102,15 @@ def _event_order(row: Row) -> tuple[int, str, int, str]:
     return row["root_turn"], row["session_id"], row["seq"], row.get("path") or ""
 
 
-def _rows(
-    tables: Tables, record_type: str, where: str, *, also: str, ordered: bool = False
-) -> Iterator[tuple[str, Row]]:
-    """Each with its top-level session. `also` are columns that are needed but not published."""
+def _query(record_type: str, where: str, also: str, *, ordered: bool = False) -> str:
+    """`root` is a row's top-level session. `also` are columns that are needed but not published."""
     root = "root_session_id" if "session_id" in FIELDS[record_type] else "session_id"
     fields = ", ".join(
         f"epoch_ms({name}) AS {name}" if check == "time" else f'"{name}"'
         for name, check in FIELDS[record_type].items()
     )
-    query = f"""SELECT {root} AS root, '{record_type}' AS type, {fields}, {also}
+    return f"""SELECT {root} AS root, '{record_type}' AS type, {fields}, {also}
         FROM {_TABLE_OF_TYPE[record_type]} WHERE {where} {"ORDER BY ALL" if ordered else ""}"""
-    for row in tables.dicts(query):
-        yield row.pop("root"), row
 
 
 @dataclass

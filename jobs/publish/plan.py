@@ -32,7 +32,7 @@ from hindlog.linking.git.remote import Transport
 from hindlog.store.archive import Archive
 from hindlog.store.notes.publications import places_of
 from hindlog.store.raw.catalog import Catalog
-from hindlog.store.tables.query import Tables
+from hindlog.store.tables.query import ONE_THREAD, Tables
 
 
 @dataclass
@@ -83,7 +83,7 @@ def plan_publish(
     """
     git = Git.at(repo_dir)
     transport, top = Transport(git.location), git.location.top
-    with Tables(archive) as tables, Catalog.for_reading(archive) as catalog:
+    with Tables(archive, ONE_THREAD) as tables, Catalog.for_reading(archive) as catalog:
         if not (repo := repo_at(tables, git.location)):
             raise HindlogError(f"No session is linked to {top}. Run `hindlog link` first.")
         destination = None if remote is None else find_destination(transport, top, remote)

@@ -129,6 +129,7 @@ class Preparer:
         quoted = stories.quoted(whole) if self._story else {}
         family, withheld = cut_down(whole, self._boundaries.of(whole.session_id), quoted)
         report = SessionReport(whole.session_id, whole.root["agent"], redact(withheld, redactor))
+        whole.events.clear()  # of a huge session, they would fill memory beside its stories
         if not family.events:
             return Prepared(report, None, [])
         before = Counter(redactor.counts)
@@ -138,9 +139,16 @@ class Preparer:
         report.story_turns = sorted(set(report.turns) - {call["turn"] for call in whole.link_calls})
         report.commits = sorted({link["sha"] for link in family.links} - {None})
         report.pull_requests = sorted({link["number"] for link in family.links} - {None})
-        commit = document.as_commit(family, self._repo)
-        report.size_bytes, tip = commit.size_bytes, commit.oid(algorithm)
-        if tip not in present:
-            self._commits.add(commit, tip)
+        tip, report.size_bytes = self._add_commit(family, present, algorithm)
         told = stories.for_notes(whole, family)
         return Prepared(report, tip, list(document.paragraphs(family, told)))
+
+    def _add_commit(
+        self, family: FamilyRows, present: Collection[str], algorithm: str
+    ) -> tuple[str, int]:
+        """Returns its hash and size. Its content is not held any longer."""
+        commit = document.as_commit(family, self._repo)
+        tip = commit.oid(algorithm)
+        if tip not in present:
+            self._commits.add(commit, tip)
+        return tip, commit.size_bytes

@@ -96,11 +96,11 @@ def commit_script(
 ) -> bytes:
     """For `write_commits`: `tree` with these files changed. None removes one."""
 
-    def data(content: bytes) -> bytes:
-        return b"data %d\n%b\n" % (len(content), content)
+    def data(content: bytes) -> list[bytes]:
+        return [b"data %d\n" % len(content), content, b"\n"]
 
     script = [f"commit {_SCRATCH_REF}\nmark :1\ncommitter {_AUTHOR} {seconds} +0000\n".encode()]
-    script.append(data(f"{message}\n".encode()))
+    script += data(f"{message}\n".encode())
     if parent:
         script.append(f"from {parent}\n".encode())
     if tree:
@@ -109,7 +109,7 @@ def commit_script(
         if content is None:
             script.append(f"D {path}\n".encode())
         else:
-            script += [f"M 100644 inline {path}\n".encode(), data(content)]
+            script += [f"M 100644 inline {path}\n".encode(), *data(content)]
     # fast-import needs a branch to commit to. Resetting it at the end keeps it from being created.
     return b"".join([*script, f"\nget-mark :1\nreset {_SCRATCH_REF}\n\n".encode()])
 

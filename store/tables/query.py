@@ -31,6 +31,8 @@ Values = Sequence[Any] | Mapping[str, Any]
 Cursor = duckdb.DuckDBPyConnection
 T = TypeVar("T")
 
+ONE_THREAD = {"threads": "1"}
+"""For tables whose rows Python reads one by one. More threads only run ahead, and fill memory."""
 _MOST_THREADS = 4  # each holds a decompressed page of each column: about 50 MB in `tool_calls`
 _MANY_FILES = 32  # then their seals are checked on several threads
 _TRUST_SECONDS = 60  # a server would otherwise read the same files whole for every request

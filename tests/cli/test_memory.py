@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 from kit.git import git
+from kit.scenes import squashed_pull
 from kit.session import Session, session_id
 
 from hindlog.answers.conversation.show import ConversationReader, show
@@ -22,6 +23,7 @@ from hindlog.base.values import to_json
 from hindlog.cli.printing import query_results
 from hindlog.cli.terminal.output import print_json
 from hindlog.importers.session_lines import lines_of
+from hindlog.jobs.publish.stories import Stories
 from hindlog.linking.git.objects import PendingCommits, RootCommit
 from hindlog.linking.git.read import Git
 from hindlog.linking.git.remote import Transport
@@ -115,6 +117,27 @@ def test_commits_to_publish_wait_on_the_disk(tmp_path):
 
     assert peak_bytes(add_and_write) < 3 * MB
     assert git(tmp_path / "clone", "show", f"{oids[-1]}:rows").split() == ["39"] * 50_000
+
+
+def test_publish_lets_the_rows_and_the_commit_go_before_it_reads_the_story(
+    hindlog, shop, monkeypatch
+):
+    squashed_pull(shop)
+    hindlog("sync", "--offline")
+    add, for_notes, commits, held = PendingCommits.add, Stories.for_notes, [], []
+
+    def adding(pending, commit, oid):
+        commits.append(weakref.ref(commit))
+        add(pending, commit, oid)
+
+    def telling(stories, whole, published):
+        held.append((commits[-1](), list(whole.events)))
+        return for_notes(stories, whole, published)
+
+    monkeypatch.setattr(PendingCommits, "add", adding)
+    monkeypatch.setattr(Stories, "for_notes", telling)
+    hindlog("publish", "--repo", shop.path, "--dry-run")
+    assert held and all(each == (None, []) for each in held)
 
 
 def test_one_session_s_prompts_are_restored_without_holding_the_history(tmp_path):
