@@ -205,8 +205,9 @@ def every_command(runner: Runner, corpus: Path) -> None:
     """The home has its sources. `publish` writes to the clone, so that is a copy."""
     repo = shutil.copytree(corpus / "repo", runner.home.path / "repo", symlinks=True)
     runner.names["REPO"] = str(repo)
-    if not runner.home.archive.exists():
-        runner.run("archive")
+    is_copied = runner.home.archive.exists()
+    runner.run("archive")  # a copy too: it has no stamps for this home's sources
+    if not is_copied:
         runner.run("link --offline --repo REPO")
     runner.names["SESSION"] = runner.column(_LARGEST_SESSION)[0]
     runner.names["PR"] = runner.column(_BUSIEST_PULL)[0]
