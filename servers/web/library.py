@@ -4,16 +4,20 @@ Everything is dropped when the manifest changes, so a reload shows what a run ha
 """
 
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from hindlog.answers.browse.listing import Choices, filter_choices
 from hindlog.answers.browse.pulls import Effort, efforts_of_pulls
 from hindlog.answers.redacted import redact, redact_lines
 from hindlog.answers.review.forge import Pull
+from hindlog.answers.review.gates import gates_of_pulls
+from hindlog.answers.review.model import Gates
 from hindlog.answers.sessions import EMPTY_ARCHIVE, SessionIndex
 from hindlog.base.errors import NoArchive
 from hindlog.store.archive import Archive
@@ -28,6 +32,11 @@ T = TypeVar("T")
 # Each thread holds a decompressed page of each column that it reads, so memory grows with them.
 DUCKDB_SETTINGS = {"memory_limit": "192MB", "threads": "2", "enable_external_file_cache": "false"}
 _ANSWERS_KEPT = 64
+
+
+class _Kept(NamedTuple):
+    answer: Future[Any]
+    asked_at: float
 
 
 class Connection:
@@ -54,7 +63,8 @@ class Snapshot:
         self.quick, self.slow = Connection(archive), Connection(archive)
         self._redactor = redactor
         self._lock, self._redacting = threading.Lock(), threading.Lock()
-        self._kept: dict[Hashable, Future[Any]] = {}
+        self._kept: dict[Hashable, _Kept] = {}
+        self._gates: dict[int, dict[Pull, Gates]] = defaultdict(dict)
 
     @cached_property
     def index(self) -> SessionIndex:
@@ -72,6 +82,14 @@ class Snapshot:
         with self.slow.held() as tables:
             return efforts_of_pulls(tables)
 
+    def gates(self, pulls: Collection[Pull], explained_percent: int) -> dict[Pull, Gates]:
+        """Slow too. Each PR is judged once for a setting, whichever lists it is on."""
+        with self.slow.held() as tables:
+            known = self._gates[explained_percent]
+            if missing := [pull for pull in pulls if pull not in known]:
+                known |= gates_of_pulls(tables, missing)
+            return {pull: known[pull] for pull in pulls}
+
     def clean(self, value: T) -> T:
         """Redact, if that was asked for, what does not come from the tables: git's or the disk's."""
         with self._redacting:
@@ -82,17 +100,20 @@ class Snapshot:
             return redact_lines(lines, self._redactor) if self._redactor else lines
 
     def answer(
-        self, key: Hashable, work: Callable[[], T], worker: ThreadPoolExecutor, *, anew: bool
+        self, key: Hashable, work: Callable[[], T], worker: ThreadPoolExecutor, most_seconds: float
     ) -> Future[T]:
-        """The kept answer, or one that is under way. Else, or if `anew`, start the work."""
+        """An answer that is under way, or was asked for that recently. Else start the work."""
         with self._lock:
-            kept = self._kept.pop(key, None)
-            if not kept or (kept.done() and (anew or kept.exception())):
-                kept = worker.submit(work)
+            kept, now = self._kept.pop(key, None), time.time()  # it counts a laptop's sleep too
+            if not kept or (
+                kept.answer.done()
+                and (abs(now - kept.asked_at) >= most_seconds or kept.answer.exception())
+            ):
+                kept = _Kept(worker.submit(work), now)
             self._kept[key] = kept  # the most recently used last
             for oldest in list(self._kept)[:-_ANSWERS_KEPT]:
                 del self._kept[oldest]
-            return kept
+            return kept.answer
 
 
 class Library:

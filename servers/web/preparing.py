@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlencode
 
 from starlette.requests import Request
 
+from hindlog.answers.browse.pulls import ORDERS
 from hindlog.servers.web import rendering
 from hindlog.servers.web.pages import changes, costs, home, sessions
 from hindlog.servers.web.visit import Viewer, Visit
@@ -14,7 +16,7 @@ from hindlog.store.archive import Archive
 from hindlog.store.tables.manifest import read_manifest
 
 _WATCH_SECONDS = 2
-_LATEST_PULLS = 10
+LATEST_PULLS = 10
 
 
 def keep_prepared(viewer: Viewer, archive: Archive, stopped: threading.Event) -> None:
@@ -41,6 +43,9 @@ def _usual_visits(viewer: Viewer) -> Iterator[tuple[Callable[[Visit], object], V
     yield home.home, visit("/")
     yield sessions.listing, visit("/sessions")
     yield costs.cost, visit("/cost")
+    yield costs.disk, visit("/disk")
+    for sort in ORDERS:
+        yield partial(home.pulls_shown, sort=sort, page=1), visit("/")
     if listed := home.listed_pulls(visit("/")):
-        for pull in (listed.unmerged + listed.merged)[:_LATEST_PULLS]:
+        for pull in (listed.unmerged + listed.merged)[:LATEST_PULLS]:
             yield changes.pull, visit(f"/pulls/{pull.number}", pull.repo, number=str(pull.number))

@@ -1,8 +1,9 @@
 """One request, as a page sees it."""
 
+import math
 import time
 from collections.abc import Callable, Collection, Hashable
-from concurrent.futures import Future, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from dataclasses import fields
 from functools import cached_property
@@ -24,6 +25,8 @@ FILTERS = tuple(field.name for field in fields(Filters))
 PATIENCE_SECONDS = 0.12
 """How long a page that someone is waiting to see waits for its slow answers."""
 SCRIPT_PATIENCE_SECONDS = 0.5
+MACHINE_SECONDS = 60
+"""How long what was found out about this machine is shown to someone who follows links."""
 
 
 class Worry(NamedTuple):
@@ -59,6 +62,7 @@ class Visit:
         self.query = {k: v for k, v in request.query_params.items() if v.strip()}
         """A form sends its empty fields too. They are left out."""
         self._is_from_script = "hindlog-script" in request.headers
+        self._is_from_browser = request.headers.get("sec-fetch-mode") == "navigate"
         self._began = time.monotonic()
         self.has_snapshot = False
 
@@ -116,15 +120,23 @@ class Visit:
                 return ask(tables)
 
         worker = self.viewer.library.table_worker
-        anew = not lasts and not self._is_from_script
-        return self._if_ready(self.snapshot.answer(key, work, worker, anew=anew))
+        return self._answer(key, work, worker, math.inf if lasts else 0)
 
     def from_machine(self, ask: Callable[[], T]) -> T | None:
-        """As `slowly`, for one of `Machine`'s questions. Their answers never last."""
-        worker = self.viewer.library.machine_worker
-        return self._if_ready(self.snapshot.answer(ask, ask, worker, anew=not self._is_from_script))
+        """As `slowly`, for one of `Machine`'s questions, which look at every agent's files.
 
-    def _if_ready(self, answer: Future[T]) -> T | None:
+        Sorting or paging a list does not ask them again at once. A reload does.
+        """
+        follows_link = self._is_from_browser and "cache-control" not in self._request.headers
+        worker = self.viewer.library.machine_worker
+        return self._answer(ask, ask, worker, MACHINE_SECONDS if follows_link else 0)
+
+    def _answer(
+        self, key: Hashable, work: Callable[[], T], worker: ThreadPoolExecutor, most_seconds: float
+    ) -> T | None:
+        if self._is_from_script:  # it comes for the answer that its page asked for
+            most_seconds = math.inf
+        answer = self.snapshot.answer(key, work, worker, most_seconds)
         patience = self._patience()
         wait([answer], None if patience is None else self._began + patience - time.monotonic())
         return answer.result() if answer.done() else None
@@ -133,8 +145,7 @@ class Visit:
         """None for a client that will not come back for the rest, such as curl."""
         if self._is_from_script:
             return SCRIPT_PATIENCE_SECONDS
-        is_browser = self._request.headers.get("sec-fetch-mode") == "navigate"
-        return PATIENCE_SECONDS if is_browser and "wait" not in self.query else None
+        return PATIENCE_SECONDS if self._is_from_browser and "wait" not in self.query else None
 
     # Answering
 

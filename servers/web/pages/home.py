@@ -7,7 +7,7 @@ from starlette.responses import Response
 from hindlog.answers.browse.branches import latest_branches
 from hindlog.answers.browse.pulls import ORDERS, ListedPull, list_merged, list_open
 from hindlog.answers.costs.pulls import sum_of_known
-from hindlog.answers.review.gates import explained_percent, gates_of_pulls
+from hindlog.answers.review.gates import explained_percent
 from hindlog.base.errors import UsageError
 from hindlog.servers.web.visit import Visit
 from hindlog.store.tables.query import Tables
@@ -23,7 +23,7 @@ class Listed(NamedTuple):
 def home(visit: Visit) -> Response:
     sort, page = visit.choice("sort", ORDERS), visit.number("page") or 1
     try:
-        listed = _pulls(visit, sort, page)
+        listed = pulls_shown(visit, sort, page)
     except UsageError as error:
         listed = {"mistake": str(error)}
     repo, clean = visit.query.get("repo"), visit.snapshot.clean
@@ -50,13 +50,15 @@ def listed_pulls(visit: Visit) -> Listed | None:
     return visit.slowly(("pulls", *visit.typed_filters.items()), ask)
 
 
-def _pulls(visit: Visit, sort: str, page: int) -> dict[str, object]:
+def pulls_shown(visit: Visit, sort: str, page: int) -> dict[str, object]:
+    """The template's values for one page of the list."""
     if not (listed := listed_pulls(visit)):
         return {"mistake": None, "merged": None, "gates": None}
     unmerged, merged = listed.unmerged if page == 1 else [], listed.merged
     shown = sorted(merged, key=ORDERS[sort])[(page - 1) * _PER_PAGE : page * _PER_PAGE]
     pulls = tuple((pull.repo, pull.number) for pull in unmerged + shown)
-    key = ("gates", pulls, explained_percent())
+    snapshot, percent = visit.snapshot, explained_percent()
+    gates = visit.slowly(("gates", pulls, percent), lambda _: snapshot.gates(pulls, percent))
     return {
         "mistake": None,
         "unmerged": unmerged,
@@ -64,5 +66,5 @@ def _pulls(visit: Visit, sort: str, page: int) -> dict[str, object]:
         "total": len(merged),
         "cost_usd": sum_of_known(pull.effort.cost_usd for pull in merged),
         "has_more": len(merged) > page * _PER_PAGE,
-        "gates": visit.slowly(key, lambda t: gates_of_pulls(t, pulls)) if pulls else {},
+        "gates": gates,
     }

@@ -1,5 +1,6 @@
 """Answers are worked out ahead and kept, and a reload still shows what is new."""
 
+import re
 import threading
 
 import pytest
@@ -7,7 +8,7 @@ from kit.repository import code
 from kit.session import Session
 from kit.viewer import serving
 
-from hindlog.servers.web import preparing
+from hindlog.servers.web import library, preparing, visit
 from hindlog.servers.web.pages import changes
 
 pytestmark = pytest.mark.slow
@@ -33,6 +34,44 @@ def test_a_reload_shows_the_diff_once_a_clone_has_its_commits(work, hindlog, sho
         assert "The diff cannot be shown" in viewer.get("/pulls/12").text
         away.rename(shop.path)
         assert "def add_tax(" in viewer.get("/pulls/12").text
+
+
+def test_links_show_the_disk_as_it_just_was_and_a_reload_as_it_is(hindlog, home, monkeypatch):
+    def sessions(**headers):
+        page = viewer.get("/disk", headers={"Sec-Fetch-Mode": "navigate", **headers}, wait=1)
+        return int(re.search(r"Can free claude-code (\d+)", page.text)[1])
+
+    Session(home).prompt("Add vouchers.").reply()
+    hindlog("archive")
+    monkeypatch.setattr(preparing, "_usual_visits", lambda viewer: [])
+    with serving(hindlog) as viewer:
+        assert sessions() == 1
+        Session(home).prompt("Add tips.").reply()
+        assert sessions() == 1
+        assert sessions(**{"Cache-Control": "max-age=0"}) == 2
+        Session(home).prompt("Add tax.").reply()
+        monkeypatch.setattr(visit, "MACHINE_SECONDS", 0.001)
+        assert sessions() == 3
+
+
+def test_a_pull_is_judged_once_for_all_lists_and_again_after_a_run(
+    work, hindlog, shop, monkeypatch
+):
+    judged, gates_of_pulls = [], library.gates_of_pulls
+
+    def noted_gates(tables, pulls):
+        judged.extend(number for _, number in pulls)
+        return gates_of_pulls(tables, pulls)
+
+    monkeypatch.setattr(library, "gates_of_pulls", noted_gates)
+    with serving(hindlog) as viewer:
+        assert "reviewed: fail" in viewer.get("/", pr=13).text
+        assert "reviewed: pass" in viewer.get("/", sort="cost").text
+        assert sorted(judged) == [12, 13]
+        reviewer = shop.session("Review PR #13 for rounding mistakes.")
+        reviewer.shell("gh pr diff 13", shop.git("diff", "main", "tips")).reply("It rounds well.")
+        hindlog("sync")
+        assert "reviewed: pass" in viewer.get("/", pr=13).text
 
 
 def test_the_latest_pulls_are_prepared_at_the_start_and_after_a_run(
