@@ -11,18 +11,23 @@ from hindlog.store.tables.link_views import divided_responses
 from hindlog.store.tables.query import Tables
 
 TOKEN_KINDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_OF_ALL = "cost_sums"
 _QUARTER_HOUR_MS = 15 * 60 * 1000
 _DIVIDED_TURNS = """SELECT session_id, turn FROM turn_allocations WHERE share < 1
     UNION SELECT session_id, turn FROM stretch_allocations"""
 
 
 def cost_sums(tables: Tables, filters: Filters | None = None) -> str:
-    """The name of that table for the chosen sessions, whole. The filters' PR is not looked at.
+    """What to select from for the chosen sessions, whole. The filters' PR is not looked at.
 
     It has the columns of `response_costs`, and no row lies on both sides of the filters' dates.
     Besides, `responses` says how many a row stands for, and `cause` may say why they have no price.
     """
     filters = replace(filters or Filters(), pr=None)
+    dates = filter(None, (filters.since, filters.until))
+    cuts_rows = any(date.timestamp() * 1000 % _QUARTER_HOUR_MS for date in dates)
+    if filters and tables.has_made(_OF_ALL) and not cuts_rows:
+        return f"(FROM {_OF_ALL} WHERE {filters.condition('session_id')})"
     sums = ", ".join(f"sum({kind})::BIGINT AS {kind}" for kind in TOKEN_KINDS)
     # In a turn that went into several things, the responses stay apart. Tokens are whole numbers,
     # and this way they are rounded just as in `response_costs`.
@@ -36,4 +41,4 @@ def cost_sums(tables: Tables, filters: Filters | None = None) -> str:
             ON d.session_id = root_session_id AND d.turn = root_turn
         WHERE {filters.condition()} GROUP BY ALL)"""
     sql = divided_responses(summed, also=("responses", "cause"))
-    return tables.hold("chosen_cost_sums" if filters else "cost_sums", sql)
+    return tables.hold("chosen_cost_sums" if filters else _OF_ALL, sql)

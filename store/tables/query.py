@@ -195,6 +195,10 @@ class Tables:
             self._defined.discard(name)
         return name
 
+    def has_made(self, name: str) -> bool:
+        """Whether a table that is held can be read without running its query."""
+        return name in self._defined
+
     def run(self, sql: str, values: Values, fetch: Callable[[Cursor], T]) -> T:
         """Run trusted SQL and fetch its result; again, if a run replaced the tables meanwhile.
 

@@ -157,3 +157,26 @@ def test_sums_give_what_single_responses_do(hindlog, shop):
             groups = cost(tables, filters, By.PR).groups
             assert {(x.number, x.responses, x.tokens) for x in groups} == set(wanted)
         assert tables.rows("SELECT count(DISTINCT number) FROM stretch_allocations") == [(2,)]
+
+
+def test_a_choice_costs_the_same_once_all_sessions_are_summed(hindlog, shop):
+    """A server then selects from those sums, unless a date cuts through one of them."""
+    for name in ("tax", "refund"):
+        session = shop.session(f"Add {name}.", tokens=TOKENS, branch=name)
+        session.reply("One.").reply("Two.").reply("Three.")
+        clock.wait(HOUR)
+    hindlog("sync", "--offline")
+
+    archive = Archive(hindlog.archive)
+    with Tables(archive) as fresh, Tables(archive) as used:
+        moments = [ts for (ts,) in fresh.rows("SELECT ts FROM usage ORDER BY ts")]
+        cost(used, Filters())
+        on_the_hour = moments[3].replace(minute=0, second=0, microsecond=0)
+        for filters, responses in (
+            (Filters(branch="tax"), 3),
+            (Filters(since=on_the_hour), 3),
+            (Filters(since=moments[1]), 5),
+            (Filters(until=moments[4]), 4),
+        ):
+            found = cost(used, filters)
+            assert found.total.responses == responses and found == cost(fresh, filters)
