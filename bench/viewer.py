@@ -1,15 +1,19 @@
-"""Timing the viewer's pages beside `hindlog ls`.
+"""Time the viewer's pages beside `hindlog ls`, on an archive that is linked to REPO.
 
 Each round has a new server, which is left to prepare its usual pages. Then each page is asked for
 once, as a browser and the page's script would. It *arrives* with the first response, and is
 *complete* when no slow answer is missing. CPU time, with git's, holds on a busy machine too.
+
+The pages are ordinary ones and the worst of their kind. Of the PRs, only the latest was prepared.
 """
 
+import argparse
 import os
 import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import closing, suppress
 from functools import partial
 from http.client import HTTPConnection
@@ -22,15 +26,24 @@ import psutil
 from measure import Home, heading, in_turn, show
 
 from hindlog.servers.web import addresses
+from hindlog.servers.web.preparing import LATEST_PULLS
 
 _PAUSE_SECONDS = 1
 _IDLE_CPU_SECONDS = 0.015
+_LINK = {"Sec-Fetch-Mode": "navigate"}
+_RELOAD = _LINK | {"Cache-Control": "max-age=0"}
+_RELOADED = {"Home, reloaded": "/", "Disk, reloaded": "/disk"}
+"""Only a reload is sure to look at every agent's files again."""
 _LARGEST_SESSION = """SELECT root_session_id, max(turns) FILTER (parent_session_id IS NULL)
     FROM (SELECT session_id, max(size_bytes) AS size_bytes FROM files GROUP BY 1, slot)
     JOIN sessions USING (session_id) GROUP BY 1 ORDER BY sum(size_bytes) DESC LIMIT 1"""
-_LATEST_PULL = "SELECT repo, number FROM pr_costs ORDER BY merged_at DESC, number LIMIT 1"
-_BY_COST = "SELECT repo, number FROM pr_costs WHERE cost_usd > 0 ORDER BY cost_usd DESC, number"
+_LATEST_FIRST = """SELECT repo, number FROM pull_requests WHERE state = 'merged'
+    AND (is_mine OR (repo, number) IN (SELECT repo, number FROM pr_costs))
+    ORDER BY merged_at DESC NULLS LAST, repo, number"""
+_BY_COST = f"""SELECT repo, number FROM ({_LATEST_FIRST} OFFSET {LATEST_PULLS})
+    JOIN pr_costs USING (repo, number) WHERE cost_usd > 0 ORDER BY cost_usd DESC, number"""
 _MEDIAN_PULL = f"{_BY_COST} LIMIT 1 OFFSET (SELECT count(*) // 2 FROM ({_BY_COST}))"
+_LAST_DAYS = "SELECT (max(ts)::DATE - 30)::VARCHAR, max(ts)::DATE::VARCHAR FROM usage"
 _LATEST_COMMIT = """SELECT repo, sha FROM commit_links JOIN commits USING (repo, sha)
     ORDER BY authored_at DESC, sha LIMIT 1"""
 _QUERY = "SELECT agent, count(*) FROM sessions GROUP BY 1"
@@ -56,7 +69,7 @@ def run(home: Home, repo: Path, runs: int) -> None:
     rounds = [_round(home, list(pages.values())) for _ in range(runs)]
     print("\n| The viewer | Arrives | Complete | CPU |\n|---|---|---|---|")
     _show_timing("`hindlog ls`", Timing(ls.wall, ls.wall, ls.cpu))
-    for n, name in enumerate(pages):
+    for n, name in enumerate([*pages, *_RELOADED]):
         own = [each.timings[n] for each in rounds]
         _show_timing(name, Timing(*map(statistics.median, zip(*own, strict=True))))
     heading("Its server")
@@ -76,10 +89,13 @@ def _pages(home: Home, repo: Path) -> dict[str, str]:
         return list(rows[0].values()) if rows else []
 
     session_id, turns = first_row(_LARGEST_SESSION)
+    month_ago, last_day = first_row(_LAST_DAYS)
     pages = {
         "Home": "/",
         "Home, the costliest first": "/?sort=cost",
+        "Home, its second page": "/?page=2",
         "Sessions": "/sessions",
+        "Sessions of one day": f"/sessions?since={last_day}&until={last_day}&sort=cost",
         "The largest session": f"/sessions/{session_id}",
         "Its last turn": f"/sessions/{session_id}?turn={turns}",
         "Search": "/search?q=permission+den",
@@ -89,13 +105,15 @@ def _pages(home: Home, repo: Path) -> dict[str, str]:
         "Cost by project": "/cost?by=project",
         "Cost by PR": "/cost?by=pr",
         "Cost of one agent": "/cost?agent=claude-code",
+        "Cost of 30 days": f"/cost?since={month_ago}",
         "Disk": "/disk",
         "SQL": "/sql",
         "A query": addresses.address("/sql", q=_QUERY),
     }
-    if (pull := first_row(_LATEST_PULL)) and (commit := first_row(_LATEST_COMMIT)):
-        changed = ["git", "diff", "--name-only", "--diff-filter=M", "HEAD~20", "HEAD"]
-        path = subprocess.check_output(changed, cwd=repo, text=True).splitlines()[-1]
+    if (pull := first_row(f"{_LATEST_FIRST} LIMIT 1")) and (commit := first_row(_LATEST_COMMIT)):
+        path = _git(repo, "diff", "--name-only", "--diff-filter=M", "HEAD~20", "HEAD")[-1]
+        changes = Counter(_git(repo, "log", "--format=", "--name-only"))
+        busiest = max(_git(repo, "ls-tree", "-r", "--name-only", "HEAD"), key=changes.__getitem__)
         for name, (pull_repo, number) in {
             "The latest PR": pull,
             "The PR of median cost": first_row(_MEDIAN_PULL),
@@ -106,7 +124,12 @@ def _pages(home: Home, repo: Path) -> dict[str, str]:
         pages["A folder"] = addresses.file(str(pull[0]))
         pages["A file"] = addresses.file(str(pull[0]), path)
         pages["A line of it"] = addresses.file(str(pull[0]), path, 1).partition("#")[0]
+        pages["The file changed most often"] = addresses.file(str(pull[0]), busiest)
     return pages
+
+
+def _git(repo: Path, *args: str) -> list[str]:
+    return subprocess.check_output(["git", *args], cwd=repo, text=True).splitlines()
 
 
 def _round(home: Home, paths: list[str]) -> Round:
@@ -122,7 +145,8 @@ def _round(home: Home, paths: list[str]) -> Round:
             address = server.stdout.readline().decode().strip()
             process = psutil.Process(server.pid)
             preparing_cpu = _cpu_when_idle(process)
-            timings = [_timed(process, address, path) for path in paths]
+            timings = [_timed(process, address, path, _LINK) for path in paths]
+            timings += [_timed(process, address, path, _RELOAD) for path in _RELOADED.values()]
             waiting_bytes = sum(_peak_bytes(child.pid) for child in process.children())
             return Round(timings, preparing_cpu, _peak_bytes(server.pid), waiting_bytes)
         finally:
@@ -154,9 +178,9 @@ def _cpu_when_idle(server: psutil.Process) -> float:
             return now
 
 
-def _timed(server: psutil.Process, address: str, path: str) -> Timing:
+def _timed(server: psutil.Process, address: str, path: str, headers: dict[str, str]) -> Timing:
     cpu, started = _cpu_when_idle(server), time.perf_counter()
-    page = _fetch(address, path, {"Sec-Fetch-Mode": "navigate"})
+    page = _fetch(address, path, headers)
     arrives = time.perf_counter() - started
     while b' aria-busy="true"' in page:
         page = _fetch(address, path, {"Hindlog-Script": "1"})
@@ -171,3 +195,24 @@ def _fetch(address: str, path: str, headers: dict[str, str]) -> bytes:
         if response.status != 200:
             raise SystemExit(f"{path} gave {response.status}.")
         return response.read()
+
+
+class _UsedHome(Home):
+    def reset(self) -> None:
+        """It stays as it is, since the archive knows each source by its path."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path, help="the scratch HOME that was archived")
+    parser.add_argument("archive", type=Path)
+    parser.add_argument("repo", type=Path)
+    parser.add_argument("--runs", type=int, default=3)
+    args = parser.parse_args()
+    home = _UsedHome(args.home.resolve(), args.home)
+    home.archive = args.archive.resolve()
+    run(home, args.repo, args.runs)
+
+
+if __name__ == "__main__":
+    main()
