@@ -1,6 +1,7 @@
 """The viewer's templates and assets, on top of those that saved pages use."""
 
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader
 
 from hindlog.answers.render import html, story
+from hindlog.answers.render.issues import beside_issues
 from hindlog.servers.web import addresses
 
 _HERE = Path(__file__).parent
@@ -59,6 +61,12 @@ def _with_code(text: str) -> list[tuple[str, bool]]:
     return [(piece, n % 2 == 1) for n, piece in enumerate(pieces)]
 
 
+def _and_query(text: str) -> tuple[str, str | None]:
+    """A message, and apart from it the query that it ends by advising to run."""
+    found = re.fullmatch(r'(.*)hindlog sql "([^"]+)"', text, re.DOTALL)
+    return (found[1], found[2]) if found else (text, None)
+
+
 @cache
 def _environment() -> Environment:
     shared = html.environment()
@@ -67,6 +75,7 @@ def _environment() -> Environment:
     # An overlay shares these dictionaries, and saved pages must not link to a server.
     jinja.globals = {**shared.globals, "links": addresses, "asset": _asset_address, "story": story}
     jinja.filters = {**shared.filters, "marked": _marked, "with_code": _with_code}
+    jinja.filters |= {"beside_issues": beside_issues, "and_query": _and_query}
     return jinja
 
 

@@ -10,6 +10,7 @@ from kit.clock import HOUR, clock
 from kit.files import files_under
 from kit.scenes import ASK_REFUND, ASK_TAX, TAX
 from kit.session import Session
+from kit.viewer import serving
 
 from hindlog.answers.browse import changes, parts
 from hindlog.answers.render.figures import dollars
@@ -30,7 +31,7 @@ def test_every_page_tells_its_part_of_the_work(work, viewer, shop):
     pull = viewer.get("/pulls/12")
     assert "Began as issue #11 Prices lack tax" in pull.text
     assert re.search(r"manual\.py .{,50} No session explains this\.", pull.text)
-    assert pull.body.count(' unexplained"') == 2
+    assert pull.body.count(' unexplained"') == 2 and "manual.py +2 unexplained" in pull.text
     assert re.search(rf"tax\.py .{{,50}} Turn 1 {ASK_TAX}", pull.text)
     assert f"/sessions/{work.builder.id}?turn=2#turn-2" in pull.links
     assert "Which rate is this?" in pull.text and "It rounds well." in pull.text
@@ -45,7 +46,7 @@ def test_every_page_tells_its_part_of_the_work(work, viewer, shop):
     assert "money/ cart.py" in viewer.get("/files").text
     file = viewer.get("/files/money/refund.py", repo="shop", line=2)
     assert '<span class="k">def</span>' in file.body
-    assert re.search(f"Why line 2 Written in turn 2 .*{ASK_REFUND}", file.text)
+    assert re.search(f"Why line 2 refund.py Written in turn 2 .*{ASK_REFUND}", file.text)
     assert "no session" in viewer.get("/files/manual.py").text
 
     session = viewer.get(f"/sessions/{work.builder.id[:8]}")
@@ -62,6 +63,31 @@ def test_every_page_tells_its_part_of_the_work(work, viewer, shop):
     assert "Nothing was found" in viewer.get("/search", q="invoiced", branch="tips").text
     assert "PR #12: Add sales tax" in viewer.get("/search", q="#12").text
     assert "3 passed in" in viewer.get("/search", q="0.1s", **{"in": "all"}).text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_pull", [True, False])
+def test_an_issue_is_quoted_once_on_its_own_page(hindlog, shop, forge, has_pull):
+    text = "Customers in France pay too little, because the cart never adds the tax that they owe."
+    forge.add_issue(11, clock.now, title="Prices lack tax", body=text)
+    shop.branch("tax")
+    session = shop.session("Fix issue #11").write("tax.py", TAX).reply("It is added.")
+    if has_pull:
+        session.commit("Add tax")
+        forge.add(12, clock.now, shop.log("main..tax"), state="OPEN", closes=[11])
+    hindlog("sync")
+    with serving(hindlog) as viewer:
+        page = viewer.get("/issues/11").text
+        assert page.count(text) == 1 and "Fix issue #11" in page
+        assert not has_pull or text in viewer.get("/pulls/12").text
+
+
+def test_a_query_that_status_advises_is_a_link(hindlog, home, viewer):
+    session = Session(home).prompt("Add vouchers.").reply()
+    with session.path.open("a") as file:
+        file.write('{"type": "from-a-later-release"}\nnot json\n')
+    hindlog("archive")
+    assert "/sql?q=FROM+problems" in viewer.get("/").links
 
 
 @pytest.mark.slow
