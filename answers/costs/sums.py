@@ -11,7 +11,8 @@ from hindlog.store.tables.link_views import divided_responses
 from hindlog.store.tables.query import Tables
 
 TOKEN_KINDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-_OF_ALL = "cost_sums"
+ALL_SUMS = "cost_sums"
+"""The table for all sessions. A server soon has it, and then need not read `usage` again."""
 _QUARTER_HOUR_MS = 15 * 60 * 1000
 _DIVIDED_TURNS = """SELECT session_id, turn FROM turn_allocations WHERE share < 1
     UNION SELECT session_id, turn FROM stretch_allocations"""
@@ -26,8 +27,8 @@ def cost_sums(tables: Tables, filters: Filters | None = None) -> str:
     filters = replace(filters or Filters(), pr=None)
     dates = filter(None, (filters.since, filters.until))
     cuts_rows = any(date.timestamp() * 1000 % _QUARTER_HOUR_MS for date in dates)
-    if filters and tables.has_made(_OF_ALL) and not cuts_rows:
-        return f"(FROM {_OF_ALL} WHERE {filters.condition('session_id')})"
+    if filters and tables.has_made(ALL_SUMS) and not cuts_rows:
+        return f"(FROM {ALL_SUMS} WHERE {filters.condition('session_id')})"
     sums = ", ".join(f"sum({kind})::BIGINT AS {kind}" for kind in TOKEN_KINDS)
     # In a turn that went into several things, the responses stay apart. Tokens are whole numbers,
     # and this way they are rounded just as in `response_costs`.
@@ -41,4 +42,4 @@ def cost_sums(tables: Tables, filters: Filters | None = None) -> str:
             ON d.session_id = root_session_id AND d.turn = root_turn
         WHERE {filters.condition()} GROUP BY ALL)"""
     sql = divided_responses(summed, also=("responses", "cause"))
-    return tables.hold("chosen_cost_sums" if filters else _OF_ALL, sql)
+    return tables.hold("chosen_cost_sums" if filters else ALL_SUMS, sql)

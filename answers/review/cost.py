@@ -1,5 +1,6 @@
 """What a change cost."""
 
+from hindlog.answers.costs.sums import ALL_SUMS
 from hindlog.answers.review.activity import Activity, Key
 from hindlog.answers.review.model import Cost
 from hindlog.store.tables.query import Tables
@@ -23,13 +24,12 @@ def cost_of(tables: Tables, key: Key, activity: Activity) -> Cost | None:
         chosen, sessions = f"{here} AND ({' OR '.join(each)})", set(spans)
     if not sessions:
         return None
-    [(tokens, *rest)] = tables.family_rows(
-        USAGE,
-        sessions,
-        f"""SELECT sum(tokens), sum(cost_usd), sum(cost_usd) FILTER (role = 'author'),
+    is_summed = tables.has_made(ALL_SUMS)
+    sql = f"""SELECT sum(tokens), sum(cost_usd), sum(cost_usd) FILTER (role = 'author'),
             sum(cost_usd) FILTER (role = 'reviewer'), coalesce(sum(tokens) FILTER (cost_usd IS NULL), 0)
-        FROM response_costs WHERE {one_of("session_id", sessions)} AND {chosen}""",
-    )
+        FROM {ALL_SUMS if is_summed else "response_costs"}
+        WHERE {one_of("session_id", sessions)} AND {chosen}"""
+    [(tokens, *rest)] = tables.rows(sql) if is_summed else tables.family_rows(USAGE, sessions, sql)
     return Cost(tokens, *rest) if tokens else None
 
 

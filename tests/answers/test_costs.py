@@ -10,6 +10,8 @@ from kit.session import Session, Tokens
 
 from hindlog.answers.costs.spending import By, cost
 from hindlog.answers.filters import Filters
+from hindlog.answers.review.assemble import review
+from hindlog.answers.review.subject import of_pull
 from hindlog.store.archive import Archive
 from hindlog.store.tables.query import Tables
 
@@ -156,9 +158,15 @@ def test_sums_give_what_single_responses_do(hindlog, shop):
             )
             groups = cost(tables, filters, By.PR).groups
             assert {(x.number, x.responses, x.tokens) for x in groups} == set(wanted)
+        for repo, number in tables.rows("SELECT repo, number FROM pr_costs"):
+            subject = of_pull(tables, repo, number)
+            with Tables(Archive(hindlog.archive)) as summed:
+                cost(summed, Filters())
+                assert review(summed, subject).cost == pytest.approx(review(tables, subject).cost)
         assert tables.rows("SELECT count(DISTINCT number) FROM stretch_allocations") == [(2,)]
 
 
+@pytest.mark.slow
 def test_a_choice_costs_the_same_once_all_sessions_are_summed(hindlog, shop):
     """A server then selects from those sums, unless a date cuts through one of them."""
     for name in ("tax", "refund"):
