@@ -13,6 +13,7 @@ from hindlog.servers.web import rendering
 from hindlog.servers.web.pages import changes, costs, home, sessions
 from hindlog.servers.web.visit import Viewer, Visit
 from hindlog.store.archive import Archive
+from hindlog.store.search.index import update_index
 from hindlog.store.tables.manifest import read_manifest
 
 _WATCH_SECONDS = 2
@@ -43,6 +44,8 @@ def _usual_visits(viewer: Viewer) -> Iterator[tuple[Callable[[Visit], object], V
     yield home.home, visit("/")
     yield sessions.listing, visit("/sessions")
     yield costs.cost, visit("/cost")
+    if viewer.library.redacted:  # no run indexes the copy, so the first search would have to
+        yield lambda own: update_index(own.snapshot.archive), visit("/search")
     yield costs.disk, visit("/disk")
     for sort in ORDERS:
         yield partial(home.pulls_shown, sort=sort, page=1), visit("/")
