@@ -1,6 +1,6 @@
 """All that a story could quote, each with its weight and the point that it would belong to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -267,7 +267,7 @@ class _Writer:
     def reply(self, speech: Speech) -> Iterator[Candidate]:
         act = self._move.act
         answers = act in (Act.REMARK, Act.CORRECTION, Act.REJECTION, Act.REVIEW)
-        for place, passage in self._prose(speech):
+        for place, passage in self._worth_weighing(speech):
             weight = self._scales.weight(self._move, speech, passage, place)
             excerpts = _whole(speech, passage)
             if act is Act.REJECTION and passage.words.has(cues.CHOICE):  # what is done instead
@@ -289,6 +289,14 @@ class _Writer:
             if passage not in passed_over and passage not in choice.chosen:
                 weight = self._scales.weight(offering, speech, passage, place)
                 yield Candidate(self._draft, _whole(speech, passage), weight, self._chosen())
+
+    def _worth_weighing(self, reply: Speech) -> Iterable[tuple[int, Passage]]:
+        """Of the talk in mid-work, that is only an approach that was dropped."""
+        if not self._exchange.is_mid_work(reply):
+            return self._prose(reply)
+        if not Words(reply.text).has(cues.ADVICE_AGAINST):
+            return ()
+        return [(at, p) for at, p in self._prose(reply) if p.words.has(cues.ADVICE_AGAINST)]
 
     def _prose(self, speech: Speech) -> Iterator[tuple[int, Passage]]:
         prose = (p for p in speech.passages if p.shape != "heading" and len(p.words.stems) > 1)

@@ -1,10 +1,10 @@
 """Reading sessions for their story. One query for each table, and only of the sessions needed."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from hindlog.answers.redacted import redact
@@ -24,6 +24,7 @@ _LEAD_UP_MS = 24 * 3600 * 1000
 _PREDECESSORS, _PEERS = 2, 3
 _OPENING_CHARS = 16
 _COMMAND_CHARS = 4000
+_DIGIT = re.compile(r"\d")
 
 
 class SessionRow(NamedTuple):
@@ -87,28 +88,30 @@ class SessionReader:
 
     def templates(self, session_id: str) -> frozenset[str]:
         """What its first prompt and those of its peers have in common, for `own_words`."""
-        self.load([session_id])
+        if session_id not in self._templates:
+            self.load([session_id])
+            peers = self._peers(session_id)
+            if unread := set(peers) - self._prompts.keys():
+                self._keep_prompts(unread, self._messages(set(), unread))
+            of_peers = [text for peer in peers for text in self._prompts[peer]]
+            self._templates[session_id] = templates_in(self._prompts[session_id][:1] + of_peers)
         return self._templates[session_id]
 
     def load(self, session_ids: Collection[str]) -> None:
-        """Read these sessions and their predecessors at once, with the prompts of their peers."""
+        """Read these sessions at once, with their predecessors and their peers' prompts."""
         if not (wanted := [name for name in session_ids if name not in self._exchanges]):
             return
         whole = {*wanted, *(other for name in wanted for other in self.predecessors(name))}
         whole -= self._exchanges.keys()
-        peers_of = {name: self._peers(name) for name in whole}
-        peers = set().union(*peers_of.values()) - self._prompts.keys()
+        peers = {peer for name in wanted for peer in self._peers(name)} - self._prompts.keys()
         messages = self._messages(whole, peers)
         calls, edits = self._calls(whole), self._edits(whole)
-        for name in whole | peers:
-            self._prompts[name] = [m.text for m in messages[name] if m.kind == "prompt"]
+        self._keep_prompts(whole | peers, messages)
         learn_from = None if self._alone else self._tables
         rows = {name: (messages[name], calls[name]) for name in sorted(whole)}
         clean = redact(list(rows.values()), self._redactor, learn_from)
         for name, (said, called) in zip(rows, clean, strict=True):
             self._exchanges[name] = exchanges_of(said, called, edits[name])
-            of_peers = [text for peer in peers_of[name] for text in self._prompts[peer]]
-            self._templates[name] = templates_in(self._prompts[name][:1] + of_peers)
 
     def outputs(self, session_id: str, call_ids: Iterable[str]) -> list[tuple[str, str]]:
         """The input and the output of those of these calls that succeeded, in order."""
@@ -137,11 +140,24 @@ class SessionReader:
         """Sessions that may share a template with this one: the nearest, and those that open alike."""
         if not (session := self.sessions.get(session_id)):
             return []
-        others = [each for each in self.sessions.values() if each.first_prompt and each != session]
-        others.sort(key=lambda other: abs(other.started_ms - session.started_ms))
-        opening = _opening(session)
-        alike = list(islice((each for each in others if _opening(each) == opening), _PEERS))
-        return list(dict.fromkeys(each.session_id for each in others[:_PEERS] + alike))
+        alike = self._by_opening.get(_opening(session), [])
+        peers = _nearest(self._prompted, session) + _nearest(alike, session)
+        return list(dict.fromkeys(each.session_id for each in peers))
+
+    @cached_property
+    def _prompted(self) -> list[SessionRow]:
+        return [session for session in self.sessions.values() if session.first_prompt]
+
+    @cached_property
+    def _by_opening(self) -> dict[str, list[SessionRow]]:
+        found = defaultdict(list)
+        for session in self._prompted:
+            found[_opening(session)].append(session)
+        return found
+
+    def _keep_prompts(self, session_ids: set[str], messages: dict[str, list[MessageRow]]) -> None:
+        for name in session_ids:
+            self._prompts[name] = [m.text for m in messages[name] if m.kind == "prompt"]
 
     def _messages(self, whole: set[str], peers: set[str]) -> dict[str, list[MessageRow]]:
         rows = self._tables.family_rows(
@@ -183,6 +199,14 @@ class SessionReader:
         return found
 
 
+def _nearest(oldest_first: list[SessionRow], session: SessionRow) -> list[SessionRow]:
+    """The few others that started closest to it."""
+    place = bisect_left(oldest_first, session.started_ms, key=lambda each: each.started_ms)
+    around = oldest_first[max(place - _PEERS, 0) : place + _PEERS + 1]
+    around.sort(key=lambda other: abs(other.started_ms - session.started_ms))
+    return [other for other in around if other is not session][:_PEERS]
+
+
 def _opening(session: SessionRow) -> str:
     """The same for "Fix issue #12: tax" and "Fix issue #345: tips"."""
-    return re.split(r"\d", session.first_prompt, maxsplit=1)[0]
+    return _DIGIT.split(session.first_prompt, maxsplit=1)[0]

@@ -45,7 +45,6 @@ _SIGNS = {
     "sums up the work": 0.25,
     "in passing": -0.25,
     "strays in passing": -0.75,
-    "in mid-work": -3.0,
     "deep in a prompt": -0.75,
     "in a table": -1.0,
     "asks back": -1.0,
@@ -183,8 +182,6 @@ def _signs_of_place(move: Move, speech: Speech, passage: Passage, place: int) ->
     else:
         if speech is not exchange.last_reply:
             yield "in passing"
-        if exchange.is_mid_work(speech) and not passage.words.has(cues.ADVICE_AGAINST):
-            yield "in mid-work"
         answers = move.act in (Act.REMARK, Act.CORRECTION, Act.REJECTION)
         if answers and place == 0 and speech in (exchange.replies[0], exchange.last_reply):
             yield "opens the answer"
