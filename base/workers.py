@@ -199,10 +199,10 @@ def _serve(modules: Sequence[str]) -> None:
 
 
 @contextmanager
-def rare_collection() -> Iterator[None]:
+def rare_collection(containers: int = 200_000) -> Iterator[None]:
     """Collect garbage seldom. Work that makes millions of containers is otherwise slowed by it."""
     before = gc.get_threshold()
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(containers, 10, 10)
     try:
         yield
     finally:

@@ -36,6 +36,8 @@ _FILE = "links.sqlite"
 _SMALL_BYTES = 1 << 20
 _PAGE_BYTES = 8192
 """Rows are long, and fill such pages better than smaller ones."""
+_CONTAINERS = 1_000_000
+"""A run holds nearly all that it makes until its end, so a collection finds little."""
 _SCHEMA = f"""
 -- matcher {MATCHER_VERSION}
 -- A new mark whenever a digest changes in a way that may bear on a link.
@@ -110,7 +112,7 @@ def with_index(archive: Archive, work: Callable[[sqlite3.Connection], T]) -> T:
     """If the cache proves corrupt, do the work again with a new one."""
 
     def attempt() -> T:
-        with opened(archive) as db, rare_collection():
+        with opened(archive) as db, rare_collection(_CONTAINERS):
             return work(db)
 
     return cache.retry_if_corrupt(attempt, lambda: discard(archive))

@@ -196,20 +196,18 @@ class _Run:
 
     def _find(self, finder: CloneFinder) -> tuple[list[_Visit], _Parents]:
         """Open the clones that sessions worked in, or that their deleted worktrees may be of."""
-        visits, parents = [], {}
-        origins: dict[Location, None] = {}
+        visits = []
+        gone: dict[str, None] = {}
         for session in self._sessions.values():
             whereabouts = finder.whereabouts(session)
             for location, tops in whereabouts.inside.items():
                 self._open(location)
                 visits.append(_Visit(session.session_id, str(location.main), tops))
-            for directory in whereabouts.gone:
-                origins.update(dict.fromkeys(finder.likely_origins(directory)))
-                if holder := finder.holder(directory):
-                    parents[directory] = holder
-        for location in origins:
-            self._open(location)
-        return visits, parents
+            gone.update(dict.fromkeys(whereabouts.gone))
+        for directory in gone:
+            for location in finder.likely_origins(directory):
+                self._open(location)
+        return visits, {directory: tree for directory in gone if (tree := finder.holder(directory))}
 
     def _open(self, location: Location) -> None:
         path = str(location.main)

@@ -41,19 +41,18 @@ class CloneFinder:
         found = Whereabouts({}, [])
         ran = list(dict.fromkeys(filter(None, (session.cwd, *session.activity.directories))))
         for directory in (*ran, *session.activity.folders):
-            holder = self.holder(directory)
-            if self._is_folder(directory):
-                if holder:
-                    found.inside.setdefault(holder.location, set()).add(holder.top)
-            elif directory in ran:
+            if self._is_folder(directory) and (holder := self.holder(directory)):
+                found.inside.setdefault(holder.location, set()).add(holder.top)
+        for directory in ran:
+            if not self._is_folder(directory):
                 found.gone.append(directory)
-            if not holder and directory in ran and self._is_local(directory):
+            if directory not in self.watched and not self.holder(directory):
                 self._watch(directory)
         return found
 
     def _watch(self, directory: str) -> None:
         """A repository would hold a directory if it were made there, or in any folder above."""
-        while directory and directory not in self.watched:
+        while self._is_local(directory) and directory not in self.watched:
             self.watched.add(directory)
             directory = posixpath.dirname(directory)
 

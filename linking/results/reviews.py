@@ -80,6 +80,7 @@ class _Reviews:
         self, finder: WorkFinder, session: SessionDigest, launcher: Launcher | None
     ) -> None:
         self._finder, self._session, self._launcher = finder, session, launcher
+        self._works: dict[Mention, Work | None] = {}
         activity = session.activity
         built = [pin for pin in finder.works.pins.get(session.session_id, ()) if pin.is_goal]
         made = [each.call for each in activity.commit_calls if not each.from_report]
@@ -130,6 +131,11 @@ class _Reviews:
         return self._only_reads or call.turn in self._session.activity.review_turns
 
     def _work_of(self, mention: Mention) -> Work | None:
+        if mention not in self._works:
+            self._works[mention] = self._find_work(mention)
+        return self._works[mention]
+
+    def _find_work(self, mention: Mention) -> Work | None:
         finder, session, (call, target) = self._finder, self._session, mention
         if target.is_named:
             work = finder.named(session, mention) or finder.of_sample(session, mention)

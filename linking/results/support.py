@@ -51,6 +51,8 @@ def _pin_tending(finder: WorkFinder, session: SessionDigest) -> None:
     session_id = session.session_id
     for (call, _), work in list(_tended(finder, session)):
         finder.works.pin(session_id, call, work)
+    if session_id not in finder.works.authors:
+        return
     for each in session.activity.commit_calls:  # git may have lost the commit, and so its link
         here = None if each.from_report else finder.here(session, each.call)
         if here and session_id in here.authors:
@@ -81,17 +83,23 @@ def _tended(finder: WorkFinder, session: SessionDigest) -> Iterator[tuple[Mentio
             advanced.add(work)
             yield mention, work
     for mention in (each for each in mentions if each.target.verb != ADVANCE):
-        call, target = mention
-        work = named.get(mention)
-        if target.is_named and not work:
-            continue
-        here = finder.here(session, call) if target.verb == WATCH else None
-        work = work or here
-        if not work or not (work is here or work in advanced or session.session_id in work.authors):
-            continue
+        call, work = mention.call, named.get(mention)
+        is_own = work and (work in advanced or session.session_id in work.authors)
+        if not is_own:
+            work = _watched_here(finder, session, mention, work)
         # If it was busy, it looked something up for work of its own.
-        if not _is_busy(finder, session, call.caller, call.turn):
+        if work and not _is_busy(finder, session, call.caller, call.turn):
             yield mention, work
+
+
+def _watched_here(
+    finder: WorkFinder, session: SessionDigest, mention: Mention, named: Work | None
+) -> Work | None:
+    """The work in a call's checkout, if the call read its checks or comments."""
+    if mention.target.verb != WATCH or (mention.target.is_named and not named):
+        return None
+    here = finder.here(session, mention.call)
+    return here if not named or named is here else None
 
 
 def _in_hand(

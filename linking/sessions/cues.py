@@ -7,9 +7,9 @@ from hindlog.linking.sessions import launches, looks, prompts, signals
 from hindlog.linking.sessions.activity import Activity, CallSite, Launch, Mention, Plan, Sighting
 from hindlog.linking.sessions.mentions import DIFF, FILES, GIVEN, LINK, MentionTarget
 
+_SCRATCH = re.compile(r"(?:/private)?/tmp/[^/]+|.*/scratchpad/.*", re.IGNORECASE | re.DOTALL)
 _NOTE = re.compile(
-    r"^(?:/private)?/tmp/[^/]+$|/scratchpad/"
-    r"|(?:plan|review|revue|relecture|note|todo|memory|report|rapport|findings|handoff)[^/]*"
+    r"(?:plan|review|revue|relecture|note|todo|memory|report|rapport|findings|handoff)[^/]*"
     r"(?:/[^/]+)?\.(?:md|txt)$",
     re.IGNORECASE,
 )
@@ -17,7 +17,8 @@ _NOTE = re.compile(
 
 def is_note(path: str) -> bool:
     """Whether a file is a plan, a report or scratch. To write one is not to change the project."""
-    return bool(_NOTE.search(path))
+    is_prose = path.lower().endswith((".md", ".txt"))
+    return bool(_SCRATCH.fullmatch(path) or (is_prose and _NOTE.search(path)))
 
 
 def is_code(path: str) -> bool:

@@ -50,6 +50,8 @@ class OwnPin(NamedTuple):
 
 
 class Involvement(NamedTuple):
+    """One top-level session's part in works."""
+
     works: list[OwnWork]
     """Those to which the session has a pin."""
     pins: list[OwnPin]

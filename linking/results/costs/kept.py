@@ -25,29 +25,23 @@ def allocate_changed(db: sqlite3.Connection, finder: WorkFinder) -> None:
     pinned = sorted(session_id for session_id, pins in finder.works.pins.items() if pins)
     unpinned = f"DELETE FROM allocations WHERE session_id NOT IN {index.EACH}"
     db.execute(unpinned, (index.listed(pinned),))
-    kept = dict(db.execute("SELECT session_id, involvement FROM allocations WHERE rows NOT NULL"))
     for session_id in pinned:
-        session, timeline = finder.joined.sessions[session_id], finder.timelines.of(session_id)
-        before = (
-            Involvement.from_json(index.unpack(kept[session_id])) if session_id in kept else None
-        )
-        involvement = Involvement.of(
-            finder, session, before.built_at if before else timeline.sites()
-        )
+        timeline, before = finder.timelines.of(session_id), _involvement_in_rows(db, session_id)
+        sites = before.built_at if before else timeline.sites()
+        involvement = Involvement.of(finder, finder.joined.sessions[session_id], sites)
         if involvement != before:
             _store(db, timeline, involvement)
 
 
 def allocate_grown(db: sqlite3.Connection) -> bool:
-    """For a run in which no involvement has changed. False if that is not enough after all:
-    a session went to a new site, and only `allocate_changed` can tell what was built there.
+    """Bring the rows up to date after a run in which sessions only grew.
+
+    False if one of them went to a new site: only `allocate_changed` can tell what was built there.
     """
     ask = "SELECT session_id, involvement FROM allocations WHERE rows IS NULL"
     for session_id, packed in db.execute(ask).fetchall():
-        timeline, involvement = (
-            Timeline(db, session_id),
-            Involvement.from_json(index.unpack(packed)),
-        )
+        timeline = Timeline(db, session_id)
+        involvement = Involvement.from_json(index.unpack(packed))
         if not timeline.sites() <= involvement.built_at.keys():
             return False
         _store(db, timeline, involvement)
@@ -61,6 +55,13 @@ def allocation_rows(db: sqlite3.Connection) -> dict[str, list[Row]]:
         for table, row in json.loads(index.unpack(packed)):
             rows[table].append((session_id, *row))
     return rows
+
+
+def _involvement_in_rows(db: sqlite3.Connection, session_id: str) -> Involvement | None:
+    """What a session's rows were made from. None if it has none, or has grown since."""
+    ask = "SELECT involvement FROM allocations WHERE session_id = ? AND rows NOT NULL"
+    row = db.execute(ask, (session_id,)).fetchone()
+    return Involvement.from_json(index.unpack(row[0])) if row else None
 
 
 def _store(db: sqlite3.Connection, timeline: Timeline, involvement: Involvement) -> None:

@@ -25,8 +25,9 @@ def only(works: Iterable[T]) -> T | None:
 
 def open_one(works: Iterable[Work], at: float) -> Work | None:
     """The one that was open at a time. Work that never merged ends when its place is used again."""
-    found = [work for work in works if work.is_open(at)]
-    latest = max((work.began_at for work in found), default=0)
+    if not (found := [work for work in works if work.is_open(at)]):
+        return None
+    latest = max(work.began_at for work in found)
     return only(w for w in found if not (w.may_be_abandoned and 0 < w.last_built_at < latest))
 
 
@@ -60,6 +61,8 @@ class WorkFinder:
         self._sightings: dict[str, list[tuple[SessionDigest, Sighting]]] = defaultdict(list)
         self._sighted: dict[str, Work | None] = {}
         """The answers of `_where_sighted`: many sessions start from one commit."""
+        self._ever_at: dict[tuple[str, Spot], set[Work]] = {}
+        """The answers of `ever_at`, by session: most of its calls are in one spot."""
         for repo in self.joined.repos.values():
             for session_id in repo.placements:
                 self._repos[session_id].append(repo)
@@ -79,6 +82,7 @@ class WorkFinder:
         """What the session saw of that repository's branches counts from now on."""
         repo.place(session_id, placed_by, [])
         self._sighted.clear()
+        self._ever_at.clear()
 
     def named(self, session: SessionDigest, mention: Mention) -> Work | None:
         """What a mention names by its number, hash or branch."""
@@ -115,8 +119,10 @@ class WorkFinder:
 
     def ever_at(self, session: SessionDigest, spot: Spot) -> set[Work]:
         """Projects share names of branches, so a branch counts only in the session's own."""
-        found = self.works.at(spot)
-        return found & self.works.in_tree(spot) | self._own(session, found)
+        if (key := (session.session_id, spot)) not in self._ever_at:
+            found = self.works.at(spot)
+            self._ever_at[key] = found & self.works.in_tree(spot) | self._own(session, found)
+        return self._ever_at[key]
 
     def head_of(self, session: SessionDigest, call: CallSite) -> str | None:
         """The commit that a call's checkout was last known to be at."""

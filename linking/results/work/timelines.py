@@ -40,7 +40,7 @@ class Timelines:
         """For a few sessions, until when a new response may change more than their allocation."""
         self._timelines: dict[str, Timeline] = {}
         self._calls: dict[str, dict[Anchor, CallSite]] = {}
-        self._spots: dict[tuple[str, Site], Spot] = {}
+        self._spots: dict[tuple[str, str | None, str | None], Spot] = {}
         self._trees: dict[tuple[str | None, str], str] = {}
         tops = {
             (joined.sessions[session_id].host, top)
@@ -102,17 +102,15 @@ class Timelines:
                 yield caller, call_id, positions
 
     def spot_of(self, session: SessionDigest, event: Edit | CallSite | Stay) -> Spot:
-        return self.spot_at(session, self.of(session.session_id).site_of(event))
+        if isinstance(event, Edit):
+            return self.spot_at(session, self.of(session.session_id).site_of(event))
+        return self.spot(session, event.cwd, event.branch)
 
     def spot_at(self, session: SessionDigest, site: Site) -> Spot:
         """A file may lie in another working tree than the one that the session was in."""
-        if not (spot := self._spots.get((session.session_id, site))):
-            spot = self.spot(session, site.cwd, site.branch)
-            tree = spot.tree if site.folder is None else self._tree_of(session.host, site.folder)
-            if tree != spot.tree:
-                spot = Spot(session.host, tree, None)
-            self._spots[session.session_id, site] = spot
-        return spot
+        spot = self.spot(session, site.cwd, site.branch)
+        tree = spot.tree if site.folder is None else self._tree_of(session.host, site.folder)
+        return spot if tree == spot.tree else Spot(session.host, tree, None)
 
     def spot(self, session: SessionDigest, cwd: str | None, branch: str | None) -> Spot:
         """Where a call ran, given what was recorded with it.
@@ -120,13 +118,16 @@ class Timelines:
         A session starts in `shop` on `main`, and runs `cd ../tax && git diff`. The agent still
         records `main`, but two working trees cannot be on one branch. So the branch is unknown.
         """
+        if spot := self._spots.get(key := (session.session_id, cwd, branch)):
+            return spot
         home = self._tree_of(session.host, session.cwd or "")
         tree = self._tree_of(session.host, cwd) if cwd else home
         if tree == home:
             branch = branch or session.branch
         elif branch == session.branch:
             branch = None
-        return Spot(session.host, tree, None if branch == "HEAD" else branch)
+        spot = self._spots[key] = Spot(session.host, tree, None if branch == "HEAD" else branch)
+        return spot
 
     def _tree_of(self, host: str | None, folder: str) -> str:
         """The innermost known working tree around a folder, or else the folder. It is folded."""

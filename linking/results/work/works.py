@@ -67,6 +67,9 @@ class Pin(NamedTuple):
     weight: int
 
 
+_Event = tuple[Anchor, Edit | CallSite, Spot]
+
+
 class Works:
     """Make it once the authors are known."""
 
@@ -74,11 +77,15 @@ class Works:
         self.joined, self.timelines = joined, timelines
         self.pins: dict[str, list[Pin]] = defaultdict(list)
         """By top-level session."""
+        self.authors: set[str] = set()
+        """The sessions that built any work."""
         self.of_anchor: dict[Anchor, set[Work]] = defaultdict(set)
         self._pulls: dict[tuple[str, int], Work] = {}
         self._commits: dict[tuple[str, str], Work] = {}
         self._by_branch: dict[str, set[Work]] = defaultdict(set)
         self._by_tree: dict[tuple[str | None, str], set[Work]] = defaultdict(set)
+        self._known_events: dict[str, dict[Anchor, _Event]] = defaultdict(dict)
+        """By session. A PR's links rest on the same calls as those of its commits and their copies."""
         for repo in joined.repos.values():
             for pull in repo.pulls.values():
                 if pull.head_ref and pull.head_ref not in repo.default_branches:
@@ -160,6 +167,8 @@ class Works:
     def _learn(self, work: Work, session_id: str, link: Link) -> None:
         is_author = link.role == AUTHOR
         (work.authors if is_author else work.reviewers).add(session_id)
+        if is_author:
+            self.authors.add(session_id)
         for anchor, event, spot in self._events(session_id, link):
             if work in self.of_anchor[anchor]:
                 continue  # another copy of the commit
@@ -175,13 +184,15 @@ class Works:
                     self._by_branch[spot.branch].add(work)
                     work.branches.add(spot.branch)
 
-    def _events(
-        self, session_id: str, link: Link
-    ) -> Iterator[tuple[Anchor, Edit | CallSite, Spot]]:
+    def _events(self, session_id: str, link: Link) -> Iterator[_Event]:
         session = self.joined.sessions.get(session_id)
+        known = self._known_events[session_id]
         for anchor in link.calls:
-            if session and (event := self.timelines.event_of(session_id, anchor)):
-                yield anchor, event, self.timelines.spot_of(session, event)
+            if anchor in known:
+                yield known[anchor]
+            elif session and (event := self.timelines.event_of(session_id, anchor)):
+                known[anchor] = anchor, event, self.timelines.spot_of(session, event)
+                yield known[anchor]
 
     def _learn_commits(self, repo: RepoFacts) -> None:
         """Find the work of each linked commit.
