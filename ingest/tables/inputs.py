@@ -8,7 +8,8 @@ from hindlog.store.raw.catalog import Catalog, Holding
 ROWS_VERSION = 8
 """Raise it when code that all importers share gives other rows or columns: all are then redone."""
 
-_FAMILY_BYTES = 4096  # what a family weighs besides its files, so that tiny ones fill parts too
+# What a family weighs besides its files. Its reading stays in memory until its part is made.
+_FAMILY_BYTES = 16 << 10
 
 
 class ArchivedFamily(NamedTuple):

@@ -21,6 +21,7 @@ _MESSAGE_COLUMNS = ("root_session_id", "session_id", "root_turn", "kind", "text"
 _SESSION_COLUMNS = ("session_id", "root_session_id", "title", "git_branch")
 _FEWEST_DEAD_ROWS_CLEARED = 200
 _MOST_PARTS_COMPARED = 20
+_TERMS_AT_ONCE = 100_000
 _LISTED = "(SELECT value FROM json_each(?))"
 _PARTS_PER_PROCESS = 6  # starting one costs as much as reading two parts
 
@@ -122,7 +123,8 @@ class IndexWriter:
         return set(self._unconfirmed)
 
     def add(self, turns: Turns) -> None:
-        self.add_entries(entries_of(turns, self._unconfirmed))
+        for key, texts in turns.items():  # one at a time, as there may be one for each session
+            self.add_entries(entries_of({key: texts}, self._unconfirmed))
 
     def add_entries(self, entries: list[Entry], part: str | None = None) -> None:
         for session_id in dict.fromkeys(entry.session_id for entry in entries):
@@ -141,8 +143,7 @@ class IndexWriter:
                 self._unconfirmed.pop((entry.session_id, entry.turn, entry.digest), None)
 
     def finish(self) -> None:
-        terms = zip(sorted(self._terms))
-        self._db.executemany("INSERT OR IGNORE INTO vocabulary VALUES (?)", terms)
+        self._store_terms()
         gone = [(row_id,) for row_id in self._unconfirmed.values()]
         self._db.executemany("DELETE FROM turns WHERE id = ?", gone)
         self._changed.update(self._numbers[session_id] for session_id, _, _ in self._unconfirmed)
@@ -162,6 +163,13 @@ class IndexWriter:
         row_id = self._db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         self._db.execute(_INSERT_WORDS, (row_id, *words.columns))
         self._terms.update(" ".join(words.columns).split())
+        if len(self._terms) > _TERMS_AT_ONCE:
+            self._store_terms()
+
+    def _store_terms(self) -> None:
+        terms = zip(sorted(self._terms))
+        self._db.executemany("INSERT OR IGNORE INTO vocabulary VALUES (?)", terms)
+        self._terms.clear()
 
 
 _INSERT_WORDS = f"""INSERT INTO words (rowid, {", ".join(f"w{weight}" for weight in WEIGHTS)})
