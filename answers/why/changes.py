@@ -107,12 +107,15 @@ def read_pull(tables: Tables, repo: str, number: int) -> PullSummary | None:
 
 
 def commits_of_pull(tables: Tables, repo: str, number: int) -> list[CommitSummary]:
-    """Oldest first, without merges, and one copy of each: the one that landed, else the latest."""
+    """Oldest first, without merges, and one copy of each.
+
+    That is the one that landed, else the one that has a session, else the latest.
+    """
     rows = tables.rows(
         f"""SELECT coalesce(original_sha, sha), sha, subject, author, authored_at
         FROM pr_commits JOIN commits USING (repo, sha)
         WHERE {one_of("repo", [repo])} AND number = {number:d} AND NOT is_merge
-        ORDER BY on_default_branch, committed_at, sha"""
+        ORDER BY on_default_branch, sha IN (SELECT sha FROM commit_links), committed_at, sha"""
     )
     latest = {row[0]: CommitSummary(*row[1:]) for row in rows}
     return sorted(latest.values(), key=lambda commit: (commit.authored_at, commit.sha))

@@ -38,6 +38,18 @@ def test_a_branch_has_one_story_and_a_share_that_counts_its_unlinked_commits(
 
 
 @pytest.mark.slow
+def test_of_two_commits_that_look_like_copies_the_share_counts_the_linked_one(hindlog, shop):
+    shop.branch("tax")
+    shop.session(ASK_TAX).write("tax.py", code("tax", 6))
+    first = shop.commit("Add tax")
+    date = "--date=" + shop.git("show", "-s", "--format=%aI", first).strip()
+    shop.commit("Add tax", {"rates.py": code("rate", 3)}, date, after=3 * HOUR)
+    shop.merge("tax", "Merge pull request #3 from acme/tax")
+    hindlog("sync", "--offline")
+    assert hindlog("why", "3", "--json").json()["share"]["lines_explained"] == 6
+
+
+@pytest.mark.slow
 def test_a_file_or_a_range_of_several_changes_has_a_chapter_for_each(hindlog, shop):
     start = shop.head()
     shop.session(ASK_TAX).write("tax.py", TAX)
