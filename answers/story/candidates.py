@@ -137,7 +137,7 @@ def _part(move: Move) -> Part:
         if any(passage.words.has(cues.ADVICE_AGAINST) for passage in opening):
             return Part.DROPPED
         # A question steers if it is about what was just written, and gets that changed.
-        asks = any(passage.is_question for passage in move.beat.said)
+        asks = any(passage.has_question for passage in move.beat.said)
         if asks and move.beat.led_to_code and exchange.before and exchange.before.edits:
             return Part.CHANGED_COURSE
     if move.act is Act.REQUEST and move.beat.words.has(cues.CHOICE):
@@ -224,7 +224,7 @@ class _Writer:
             return
         opening = self._exchange.opening
         telling = self._move.beat.telling
-        if self._move.act is Act.ASK and not telling:
+        if self._move.act in (Act.ASK, Act.REJECTION) and not telling:
             telling = self._move.beat.said
         elif self._move.act is Act.REVIEW:
             telling = [each for each in telling if self._is_finding(each)]
@@ -313,10 +313,14 @@ class _Writer:
         return [*option, Excerpt(self._exchange.opening, said[0])]
 
     def _answer(self) -> list[Excerpt]:
-        """The best passage of the last reply."""
+        """The best passage of the last reply. "Let me look" answers nothing."""
         if not (reply := self._exchange.last_reply):
             return []
-        weights = {p: self._scales.weight(self._move, reply, p, at) for at, p in self._prose(reply)}
+        weights = {
+            passage: self._scales.weight(self._move, reply, passage, place)
+            for place, passage in self._prose(reply)
+            if not passage.words.has(cues.NARRATION)
+        }
         return _whole(reply, max(weights, key=weights.__getitem__)) if weights else []
 
     def _opening_words(self) -> list[Excerpt]:

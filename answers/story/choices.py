@@ -14,6 +14,12 @@ _OPTION_WORD = r"(?i:option|approach|approche|solution|choix|choice)"
 _LABELLED = re.compile(rf"[*_]*(?:{_OPTION_WORD} +([A-H1-9])\b|\(?([A-Ha-h1-9])[*_]*(?:[.):]| \|))")
 _NAMED = re.compile(rf"{_OPTION_WORD} +#?([A-Ha-h1-9])\b")
 _BARE = re.compile(r"(?<![\w.'’/-])([A-H1-9])(?![\w'’/-]|\.\d)")
+_ORDINALS = {
+    **dict.fromkeys(("the first", "le premier", "la premiere"), "1A"),
+    **dict.fromkeys(("the second", "le second", "la seconde", "le deuxieme", "la deuxieme"), "2B"),
+    **dict.fromkeys(("the third", "le troisieme", "la troisieme"), "3C"),
+}
+"""With the two labels that each may stand for."""
 _NUMBERED_LINE = re.compile(r"^\s*(?:\d|[A-H])[.)] ", re.MULTILINE)
 _ARTICLE = re.compile(r"A (?!(?:and|is|et|est) )[^\W\d]{2}")
 _SLASH_COMMAND = re.compile(r"(?:^| )/[\w:-]+(?: |$)")
@@ -113,6 +119,8 @@ def _picked_labels(answer: str) -> set[str]:
         return {label.upper() for label in named}
     if len(answer.rstrip(".)")) == 1:
         return {answer[0].upper()}
+    if labels := _by_ordinal(answer):
+        return labels
     return {
         found[1]
         for found in _BARE.finditer(answer)
@@ -120,6 +128,13 @@ def _picked_labels(answer: str) -> set[str]:
         and not (found.start() == 0 and _ARTICLE.match(answer))
         and (len(answer) <= _TERSE_CHARS or answer[found.end() : found.end() + 1] in ".,)")
     }
+
+
+def _by_ordinal(answer: str) -> set[str]:
+    """For "The second one, it is simpler", but not for "The second test fails"."""
+    clause = Words(re.split("[,.;:!]", answer, maxsplit=1)[0])
+    words = [word for word in clause.all if word != "one" and word not in cues.OPTIONS]
+    return set() if "?" in answer else set(_ORDINALS.get(" ".join(words[-2:]), ""))
 
 
 def _lists_of(reply: Speech) -> list[list[Offer]]:

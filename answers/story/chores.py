@@ -7,7 +7,7 @@ from hindlog.answers.story.text import cues
 from hindlog.answers.story.thread import Beat
 
 _ORDER_WORDS = 40
-"""A longer prompt says more than to do a chore."""
+"""A longer prompt mostly says more than to do a chore."""
 _GIT = r"\bgit (?:-C \S+ )?"
 _HANDS_IN = re.compile(
     rf"{_GIT}(?:add|stash|commit|push|rebase|merge|cherry-pick)(?:\s|$)"
@@ -22,10 +22,16 @@ _CONFLICT_MARK = "<<<<<<< "
 
 
 def only_keeps_house(beat: Beat) -> bool:
-    """On a few words, the agent wrote nothing, and ran git or filed an issue."""
+    """The agent wrote nothing, and ran git or filed an issue.
+
+    After a long prompt, it must have done nothing but hand work in, and no code may have followed.
+    """
     exchange = beat.exchange
-    if exchange.edits or len(beat.words.all) > _ORDER_WORDS:
+    if exchange.edits:
         return False
+    if len(beat.words.all) > _ORDER_WORDS:
+        hands_in = [_HANDS_IN.search(call.command or "") for call in exchange.calls]
+        return bool(hands_in) and all(hands_in) and not beat.led_to_code
     if any(_FILES_AN_ISSUE.search(call.tool) for call in exchange.calls):
         return True
     # Agents also switch branches unasked, before they look into a request.

@@ -168,8 +168,7 @@ def reads_a_review(beat: Beat) -> bool:
 def _reads_as_a_report(beat: Beat) -> bool:
     """A pasted finding is long, names code and a fault, and opens with no question, "I" or "we"."""
     opening = " ".join(passage.text for passage in beat.said)[:_TYPED_CHARS]
-    words = Words(opening)
-    if words.has(cues.PERSONAL) or "?" in opening or not words.has(cues.ARTICLE):
+    if Words(opening).has(cues.PERSONAL) or "?" in opening or not beat.words.has(cues.ARTICLE):
         return False
     is_long = len(beat.words.all) >= _REPORT_WORDS
     return is_long and beat.words.has(cues.CRITICISM) and names_code(beat.own_text)
@@ -190,13 +189,15 @@ def _act(beat: Beat, choice: Choice | None, removes: bool) -> Act:
         return Act.CHOICE
     if _is_sent_again(beat):
         return Act.NUDGE
+    if exchange.undone and beat.topic.subject_of(beat.words) and not beat.is_chore(typed):
+        return Act.REJECTION
     if not beat.telling:
         # A word about one call says nothing of the work that goes on after it.
         return Act.CHORE if beat.is_chore(typed) and exchange.kind == "prompt" else Act.NUDGE
     before = exchange.before
     follows_work = bool(before and (before.replies or before.calls or before.kind == "feedback"))
     objects = typed.has(cues.OBJECTION) and not typed.has(cues.NO_OBJECTION)
-    if exchange.undone or (follows_work and (removes or typed.has(cues.WITHDRAWAL))):
+    if follows_work and (removes or typed.has(cues.WITHDRAWAL)):
         return Act.REJECTION
     if typed.has(cues.ERRAND) and len(typed.all) <= 2 * _SHORT_WORDS and not exchange.edits:
         return Act.NUDGE
@@ -249,7 +250,9 @@ def _could_be_the_ask(move: Move) -> bool:
     subject = beat.topic.subject_of(beat.words)
     if not beat.said or _is_sent_again(beat) or (beat.is_aside and not exchange.edits):
         return False
-    if move.act in (Act.REVIEW, Act.REJECTION) or (move.choice and move.choice.chosen):
+    if exchange.undone or move.act in (Act.REVIEW, Act.REJECTION):
+        return False
+    if move.choice and move.choice.chosen:
         return False
     if pointers_in(beat):  # also in "Make a branch and fix issue 12"
         return True

@@ -52,13 +52,17 @@ OBJECTION = _cues(
     ^non, ^pas, ^attends, ^arrete, ^mais, ^en fait, ^ne, ^n, ^surtout pas, plutot, au lieu,
     voulais dire, j ai dit, ai demande, pas ce que, pas ca, c est faux, as oublie, as casse,
     faut pas, veux pas, aime pas, pas besoin, pourquoi tu, pourquoi pas, pourquoi ne, pourquoi on,
-    trop complique, ^nein, ^нет"""
+    trop complique, ^c est pas, ^ce n est, ^ca va pas, ca ne va, ^finalement, ^nein, ^нет"""
 )
-NO_OBJECTION = _cues("^no problem, ^no worries, ^not bad, ^not sure, ^pas de probleme, ^pas mal")
+NO_OBJECTION = _cues(
+    """^no problem, ^no worries, ^not bad, ^not sure,
+    ^pas de probleme, ^pas de souci, pas mal, pas grave"""
+)
 WITHDRAWAL = _cues(
     """revert, undo, roll back, rollback, put it back, put back, bring back, go back to, get rid of,
     scrap, forget it, forget that, never mind, drop it, drop that, drop the, abandon,
-    annule, annuler, reviens, revenir a, remets, laisse tomber, oublie ca, abandonne, retire"""
+    annule, annuler, reviens, revenir a, remets, laisse tomber, oublie ca, abandonne, retire,
+    ^vire"""
 )
 ADVICE_AGAINST = _cues(
     """would break, would be risky, won t work, wouldn t work, not worth, overkill,

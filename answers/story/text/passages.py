@@ -27,7 +27,8 @@ _INLINE_CODE = re.compile(r"`[^`]*`|\"[^\"]*\"|https?://\S+")
 _JSON_FIELD = re.compile(r'\s*"[\w-]+": (?:["\[{\d]|true|false|null)')
 _PLAIN_WORD = re.compile(r"[(\[*_«“¿]*(?:[^\W\d_]+(?:['’/-][^\W\d_]+)*|\d{1,4})[\W_]{0,4}")
 _MACHINE_LINE = re.compile(
-    r"""^\s*(?:[$%]\ |[❯›⏺⎿●✓✗✔×│├└╭╰+{}<]|={3}|-{3}\s*\w|@@|//|at\ \S+[.:(]|Traceback\ \(|\[\w+\]\s*$
+    r"""^\s*(?:[$%]\ |[❯›⏺⎿✓✗✔✖✘×⨯\u2500-\u25ff+{}<]|={3}|-{3}\s*\w|@@|//
+        |at\ \S+[.:(]|Traceback\ \(|\[\w+\]\s*$
         |(?:\w*(?:Error|Exception)|Erreur|error|fatal|panic|warning)\ ?[:\[]|(?:ERROR|WARN\w*)\b
         |[\w./-]+:\ [^:]*not\ found
         |\[[a-z-]+\]\ [A-Z]|[a-z]+:\ [A-Z]|[A-Z][a-z]+ing\ .*\.{3}$
@@ -70,6 +71,11 @@ class Passage:
     @property
     def is_question(self) -> bool:
         return self.text.rstrip("*_ ").endswith(("?", "？"))
+
+    @property
+    def has_question(self) -> bool:
+        """As "Do we need a queue? It seems heavy" has."""
+        return self.is_question or "? " in _INLINE_CODE.sub("", self.text)
 
 
 class _Line(NamedTuple):
@@ -152,12 +158,20 @@ def _without_pastes(lines: list[_Line]) -> list[_Line]:
     ]
     if sum(by_machine[n] for n in pasted) < 2:
         return lines
-    first = blocks[pasted[0]][0]
-    is_typed = first.text.rstrip().endswith((":", "?", ".")) or Words(first.text).has(cues.PERSONAL)
-    introduction = [first] if is_typed else []
+    introduction = _introduction(blocks[pasted[0]][0])
     before = [line for block in blocks[: pasted[0]] for line in block]
     after = [line for block in blocks[pasted[-1] + 1 :] for line in block]
     return [line for line in (*before, *introduction, *after) if not _may_be_output(line.text)]
+
+
+def _introduction(first: _Line) -> list[_Line]:
+    """What a person typed of a paste's first line. They begin at the margin."""
+    text = first.text
+    for colon in re.finditer(": ", text):
+        if _announces_output(text[: colon.end()]):
+            return [first._replace(text=text[: colon.end()])]
+    is_typed = text.rstrip().endswith((":", "?", ".")) or Words(text).has(cues.PERSONAL)
+    return [first] if is_typed and not text.startswith(("  ", "\t")) else []
 
 
 def _without_announced_output(lines: list[_Line], text: str) -> list[_Line]:

@@ -224,3 +224,46 @@ def test_an_option_is_chosen_even_if_the_agent_commits_before_it_builds_it(shop,
         "user: la 2",
         "Chosen over: Un verrou Redis",
     ]
+
+
+def test_spoken_french_steers_and_a_long_word_about_a_commit_does_not(shop, told):
+    ask = "Les factures en PDF ne se téléchargent plus."
+    doubt = "on a vraiment besoin de Celery pour ça ? ça me paraît lourd"
+    answer = "Une table de tâches suffit, car il n'y a que cent factures par jour."
+    correction = "C'est pas bon : le lien doit expirer, sinon n'importe qui lit la facture"
+    session = shop.session(ask).write("pdf.py", TAX).reply("Terminé.")
+    session.prompt(doubt).reply(answer).prompt("ok go").write("jobs.py", code("jobs")).reply(
+        "Fait."
+    )
+    session.prompt(
+        "zut, mon message a été écrasé. tu peux refaire l'amend avec la ligne Signed-off-by ?\n\n"
+        "on va perdre la date d'origine, parce que je ne vois pas comment faire autrement "
+        "sans réécrire tout l'historique de la semaine dernière"
+    )
+    session.shell("git commit --amend -s").shell("git push -f").reply("Fait.")
+    session.prompt(correction).write("link.py", code("link"))
+    assert told("Generate invoice PDFs in the background") == {
+        "asked": [f"user: {ask}"],
+        "changed_course": [f"user: {doubt}", f"agent: {answer}", f"user: {correction}"],
+    }
+
+
+def test_a_turn_that_was_rolled_back_is_dropped_and_never_the_ask(shop, told, home):
+    shop.write("tax.py", TAX)
+    added = "\n".join(f"+{line}" for line in TAX.splitlines())
+    work = Rollout(cwd=str(shop.path)).ask("Add a surcharge.").reply("Done.")
+    work.event("thread_rolled_back", num_turns=1).ask("Add sales tax.")
+    work.call("c1", "apply_patch", {"input": patch(f"*** Add File: tax.py\n{added}")}, exited(0))
+    work.reply("Done.").write(home)
+    assert told("Add sales tax, and no surcharge") == {
+        "asked": ["user: Add sales tax."],
+        "dropped": ["user: Add a surcharge.", "The user rolled this turn back."],
+    }
+
+
+def test_an_announcement_is_not_quoted_as_an_answer(shop, told):
+    ask, question = "Invoices omit sales tax.", "Is sales tax better rounded on each invoice line?"
+    session = shop.session(ask).reply("Done.").prompt(question)
+    session.reply("Now let me update the notes with the latest outline.")
+    session.prompt("ok").write("tax.py", TAX)
+    assert told() == {"asked": [f"user: {ask}"], "decided": [f"user: {question}"]}
