@@ -232,7 +232,7 @@ def _ask(moves: Sequence[Move]) -> Move | None:
         beat = move.beat
         if _could_be_the_ask(move):
             requests.append(move)
-        if beat.is_linked and beat.exchange.edits and not beat.is_aside:
+        if beat.is_linked and beat.exchange.edits and not (beat.is_aside or beat.exchange.undone):
             break
     shared = {move: len(move.beat.stems & move.beat.topic.stems) for move in requests}
     most = max(shared.values(), default=0)

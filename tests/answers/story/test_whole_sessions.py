@@ -251,8 +251,10 @@ def test_spoken_french_steers_and_a_long_word_about_a_commit_does_not(shop, told
 def test_a_turn_that_was_rolled_back_is_dropped_and_never_the_ask(shop, told, home):
     shop.write("tax.py", TAX)
     added = "\n".join(f"+{line}" for line in TAX.splitlines())
-    work = Rollout(cwd=str(shop.path)).ask("Add a surcharge.").reply("Done.")
-    work.event("thread_rolled_back", num_turns=1).ask("Add sales tax.")
+    work = Rollout(cwd=str(shop.path)).ask("Add a surcharge.")
+    shop.write("fee.py", "surcharge = order.total * rate\n")
+    work.add_file("c0", "fee.py", "surcharge = order.total * rate")
+    work.reply("Done.").event("thread_rolled_back", num_turns=1).ask("Add sales tax.")
     work.call("c1", "apply_patch", {"input": patch(f"*** Add File: tax.py\n{added}")}, exited(0))
     work.reply("Done.").write(home)
     assert told("Add sales tax, and no surcharge") == {
