@@ -249,16 +249,19 @@ def test_spoken_french_steers_and_a_long_word_about_a_commit_does_not(shop, told
 
 
 def test_a_turn_that_was_rolled_back_is_dropped_and_never_the_ask(shop, told, home):
-    shop.write("tax.py", TAX)
-    added = "\n".join(f"+{line}" for line in TAX.splitlines())
+    def write(name, content):
+        shop.write(name, content)
+        added = "\n".join(f"+{line}" for line in content.splitlines())
+        body = patch(f"*** Add File: {name}\n{added}")
+        work.call(name, "apply_patch", {"input": body}, exited(0))
+
     work = Rollout(cwd=str(shop.path)).ask("Add a surcharge.")
-    shop.write("fee.py", "surcharge = order.total * rate\n")
-    work.add_file("c0", "fee.py", "surcharge = order.total * rate")
-    work.reply("Done.").event("thread_rolled_back", num_turns=1).ask("Add sales tax.")
-    work.call("c1", "apply_patch", {"input": patch(f"*** Add File: tax.py\n{added}")}, exited(0))
+    write("fee.py", code("fee"))  # rolling back leaves the file, so its turn is linked
+    work.reply("Done.").event("thread_rolled_back", num_turns=1).ask("Add sales tax instead.")
+    write("tax.py", TAX)
     work.reply("Done.").write(home)
-    assert told("Add sales tax, and no surcharge") == {
-        "asked": ["user: Add sales tax."],
+    assert told() == {
+        "asked": ["user: Add sales tax instead."],
         "dropped": ["user: Add a surcharge.", "The user rolled this turn back."],
     }
 
