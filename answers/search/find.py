@@ -1,7 +1,8 @@
 """A search has two answers: the sessions that fit any of its words, and the texts that hold all."""
 
-from collections.abc import Collection, Set
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from hindlog.answers.filters import Filters
@@ -59,12 +60,9 @@ def search(
     exact = phrase or regex or case_sensitive or has_quoted_words(text)
     with Tables(archive) as tables:
         finder = SessionSearch(archive, tables, redactor)
+        possible = cache(lambda: possible_sessions(archive, patterns, kinds))
 
-        def scan(known: Set[str] = frozenset()) -> Hits:
-            """There is none if it could find only sessions that are `known`."""
-            roots = possible_sessions(archive, patterns, kinds)
-            if known and roots is not None and roots <= known:
-                return Hits([], False)
+        def scan() -> Hits:
             check_patterns(tables, text, patterns)
             index = SessionIndex(tables)
             index.require_any()
@@ -72,12 +70,22 @@ def search(
             if session is not None:
                 name = literal(index.resolve(session))
                 where += f" AND (root_session_id = {name} OR session_id = {name})"
-            return find_hits(tables, index, patterns, kinds, where, limit, redactor, roots)
+            return find_hits(tables, index, patterns, kinds, where, limit, redactor, possible())
 
         def rank() -> Ranking:
             names = [] if session is None else [session]
             among = set(chosen_roots(tables, names, filters)) if filters or names else None
             return finder.rank(text, among, limit)
+
+        def is_complete(ranking: Ranking) -> bool:
+            """The hits of a single word only add sessions at the end, as `_merged` explains.
+
+            That changes nothing if the list is full, or has every session that can have a hit.
+            """
+            ranked = {each.session_id for each in ranking.sessions}
+            if not ranked or not _is_one_word(text):
+                return False
+            return len(ranked) > limit or ((roots := possible()) is not None and roots <= ranked)
 
         if exact or session is not None or set(kinds) != set(CONVERSATION):
             hits, more = scan()
@@ -88,12 +96,7 @@ def search(
             ranking = Ranking([], []) if exact else rank()
         else:
             ranking = rank()
-            if one_list and _is_one_word(text):
-                # The hits of a single word only add sessions at the end, as `_merged` explains.
-                known = {each.session_id for each in ranking.sessions}
-                hits, more = Hits([], False) if len(known) > limit else scan(known)
-            else:
-                hits, more = scan()
+            hits, more = Hits([], False) if one_list and is_complete(ranking) else scan()
         ranked, shown_hits = _merged(ranking.sessions, hits, text)
         sessions = finder.describe(ranked[:limit], ranking.terms, shown_hits)
     return Results(hits, more, sessions, len(ranked) > limit or (exact and more), exact)
