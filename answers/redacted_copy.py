@@ -28,6 +28,7 @@ from hindlog.base.progress import Progress, silent
 from hindlog.store.archive import Archive
 from hindlog.store.checksums import dump_checked, load_checked
 from hindlog.store.search.layout import FILE as SEARCH_INDEX
+from hindlog.store.tables import spill
 from hindlog.store.tables.manifest import Manifest, is_current, publish, read_manifest
 from hindlog.store.tables.seals import damaged_tables, is_sound, seal
 
@@ -125,7 +126,7 @@ class RedactedCopy:
             disk.make_folder(self.archive.tables / table)
         publish(self.archive, _MAKER, _token(originals), files)
         for outdated in set(disk.list_folder(self.archive.cache)) - learned.keys():
-            if not outdated.startswith(SEARCH_INDEX):  # the copy has its own, which catches up
+            if not outdated.startswith((SEARCH_INDEX, spill.PREFIX)):  # those are its readers'
                 (self.archive.cache / outdated).unlink()
         disk.write_file(known_path, [known.encode()], self.archive.tmp)
 

@@ -42,7 +42,7 @@ def command(
     Example: `hindlog sql "SELECT model, sum(cost_usd) FROM usage GROUP BY 1"`
 
     On a terminal long values are cut, and a wide result is shown a field to a line. Piped output is
-    never cut. To make a large join or grouping spill to a private temporary folder, begin with
+    never cut. To make a large join or grouping spill to the archive's `cache/`, begin with
     `SET memory_limit = '400MB';`. A sort of long texts may then fail.
 
     The archive keeps every byte, but the tables have limits, which `problems` reports:

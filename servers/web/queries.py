@@ -7,7 +7,6 @@ what one allocates, but a process can be watched and ended.
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from contextlib import suppress
@@ -18,6 +17,7 @@ import psutil
 
 from hindlog.base.errors import QueryError
 from hindlog.store.archive import Archive
+from hindlog.store.tables import spill
 
 MOST_SECONDS = 20
 MOST_MEMORY_BYTES = 300_000_000
@@ -92,14 +92,15 @@ class QueryRunner:
             self._next.end()
 
     def _run(self, archive: Archive, sql: str, form: str) -> bytes:
-        # The folder is ours to remove, since a process that is killed cannot.
-        with self._lock, tempfile.TemporaryDirectory(prefix="hindlog-") as spill:
-            request = {"archive": os.fspath(archive.path), "sql": sql, "form": form, "spill": spill}
+        request = {"archive": os.fspath(archive.path), "sql": sql, "form": form}
+        with self._lock:
             worker = self._next = self._next or _Worker()
+            folder = spill.new_folder(archive)
             try:
-                output = worker.ask(request)
+                output = worker.ask(request | {"spill": folder})
             finally:
                 worker.end()
+                spill.remove(folder)  # a process that is killed cannot
                 self._next = _Worker()
         if worker.process.returncode:
             raise QueryError(output.decode() or "The query ended without an answer. Try again.")

@@ -2,9 +2,7 @@
 
 import json
 import re
-import shutil
 import sqlite3
-import tempfile
 import time
 import weakref
 from collections import defaultdict
@@ -20,7 +18,7 @@ from hindlog.base.errors import HindlogError, QueryError
 from hindlog.base.workers import cores
 from hindlog.store import cache
 from hindlog.store.archive import Archive
-from hindlog.store.tables import views
+from hindlog.store.tables import spill, views
 from hindlog.store.tables.manifest import read_manifest
 from hindlog.store.tables.schema import EVENT_TABLES, Table
 from hindlog.store.tables.seals import damaged_tables, is_sound
@@ -121,7 +119,7 @@ class Tables:
         self._archive, self._settings = archive.require(), settings or {}
         self._long_lived = long_lived
         self._held: dict[str, str] = {}
-        self._spill = self._settings.get("temp_directory") or self._private_folder()
+        self._spill = self._settings.get("temp_directory") or self._own_spill_folder()
         self._connect()
 
     def __enter__(self) -> Self:
@@ -291,10 +289,9 @@ class Tables:
             SET enable_external_access = false; SET lock_configuration = true"""
         )
 
-    def _private_folder(self) -> str:
-        """For what does not fit in memory. One that DuckDB made would be open to every user."""
-        folder = tempfile.mkdtemp(prefix="hindlog-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+    def _own_spill_folder(self) -> str:
+        folder = spill.new_folder(self._archive)
+        weakref.finalize(self, spill.remove, folder)
         return folder
 
     def _pattern(self, name: str) -> str:
