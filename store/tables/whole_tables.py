@@ -94,13 +94,14 @@ class _FileRows:
         return int(self._catalog.query("SELECT coalesce(max(rowid), 0) FROM versions")[0][0])
 
     def fingerprint(self, first: int, last: int) -> int | None:
-        [(count, *sums)] = self._catalog.query(
-            """SELECT count(*), sum(mark), sum(revision), sum(length(holder))
+        """A version's mark stays the same if it is compacted, or its slot gets another holder."""
+        [(count, *summary)] = self._catalog.query(
+            """SELECT count(*), sum(mark), sum(revision), sum(stored_bytes), group_concat(holder)
             FROM versions WHERE rowid BETWEEN ? AND ? AND NOT hidden""",
             first,
             last,
         )
-        return mark(*sums) if count else None
+        return mark(*summary) if count else None
 
     def rows(self, first: int, last: int) -> list[Row]:
         return [

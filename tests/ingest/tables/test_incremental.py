@@ -74,6 +74,20 @@ def test_a_turn_settles_one_session_and_rewrites_one_slice(hindlog, home, monkey
     ]
 
 
+def test_a_file_that_proves_to_be_another_sessions_changes_its_earlier_slice(hindlog, home):
+    before = Session(None).prompt("Round the tax once.").reply().prompt("And the total.").reply()
+    session = Session(home)
+    for record in before.records[2:]:  # so far it only continues that session
+        session.add(record)
+    hindlog("archive")
+    assert hindlog.column("SELECT session_id FROM files") == [before.id]
+    other = Session(home).prompt("Empty the cart.")
+    hindlog("archive")
+    session.prompt("Try another way.").reply()
+    hindlog("archive")
+    assert Counter(hindlog.column("SELECT session_id FROM files")) == {session.id: 2, other.id: 1}
+
+
 @pytest.mark.parametrize(
     ("last_number", "slices"),
     [
