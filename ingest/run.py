@@ -75,6 +75,7 @@ def archive_sources(
     """Archive the given homes, folders and files; with none, every agent on this machine."""
     found: Survey | None = survey(paths, archive.path)
     report = ArchiveReport(str(archive.path))
+    until_done = ExitStack()  # ends the workers, if any were started
 
     def work(catalog: Catalog) -> TablesReport:
         nonlocal found
@@ -92,7 +93,7 @@ def archive_sources(
             _start_worker(until_done)
         return update_tables(catalog, lambda _, done, total: progress(stage, done, total))
 
-    with archive.writing(), ExitStack() as until_done:
+    with archive.writing(), until_done:
         tables = with_catalog(archive, work)
         update_index(archive)
     report.problems, report.damage = tables.problems, tables.damage

@@ -6,7 +6,10 @@ from hindlog.importers.registry import all_importers, all_readers
 from hindlog.store.raw.catalog import Catalog, Holding
 
 ROWS_VERSION = 8
-"""Raise it when code that all importers share gives other rows or columns: all are then redone."""
+"""Raise it when code that all importers share gives other rows or columns: all are then redone.
+
+That includes the titles of `base.request`, as the ledger keeps those that it has settled.
+"""
 
 # What a family weighs besides its files. Its reading stays in memory until its part is made.
 _FAMILY_BYTES = 16 << 10

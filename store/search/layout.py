@@ -12,6 +12,8 @@ Ranking needs no more than that, and the words' positions would double the file.
 ABOUT = 0
 """The number of the turn that stands for a session's title, branch, commit subjects and PRs."""
 
+# An index is made again only if this text changes. So change it, if only in a comment, whenever
+# the same turn would get other words or weights: a scan trusts the index to have them all.
 SCHEMA = f"""
 CREATE VIRTUAL TABLE words USING fts5(
     {", ".join(f"w{weight}" for weight in WEIGHTS)},

@@ -196,7 +196,7 @@ def test_any_history_gives_the_rebuilt_tables_and_search_index(hindlog, home, mo
             choose(made),
             f"{choose(['', RULES])}Mend part {'x' * step}.",
         )
-        match choose(["new", "new", "turn", "fork", "subagent", "offer", "withheld"]):
+        match choose(["new", "new", "turn", "fork", "subagent", "offer", "withheld", "forget"]):
             case "new":
                 made.append(Session(home).prompt(ask).reply())
             case "turn":
@@ -214,6 +214,11 @@ def test_any_history_gives_the_rebuilt_tables_and_search_index(hindlog, home, mo
                 path_of(home, source.id).unlink()
                 hindlog("archive")
                 source.save()
+            case "forget":  # the template may go with it, and a title that it offered
+                gone = Session(home).prompt(f"{RULES}Drop part {'y' * step}.")
+                offer_title(gone, other, f"Title {step}")
+                hindlog("archive")
+                hindlog("forget", gone.id, "--yes")
         hindlog("archive")
         if step % 8 == 7:
             assert_as_rebuilt(hindlog)
