@@ -2,11 +2,14 @@
 
 import pytest
 from kit.clock import HOUR, clock
+from kit.decay import flip
 from kit.session import Session
 
 from hindlog.answers.sessions import roots_active
+from hindlog.base.errors import Damaged
 from hindlog.ingest.tables import packing
 from hindlog.store.archive import Archive
+from hindlog.store.tables import query
 from hindlog.store.tables.query import Tables
 from hindlog.store.tables.schema import USAGE
 
@@ -51,3 +54,11 @@ def test_without_the_ledger_a_long_lived_session_asks_the_files(hindlog, three):
     with Tables(archive, long_lived=True) as tables:
         for name in three:
             assert tables.family_rows(USAGE, [name], "SELECT session_id FROM usage") == [(name,)]
+
+
+@pytest.mark.parametrize("which", range(3))
+def test_a_damaged_part_is_noticed_on_any_thread(hindlog, three, monkeypatch, which):
+    monkeypatch.setattr(query, "_MANY_FILES", 2)
+    flip(sorted(hindlog.archive.glob("tables/usage/*"))[which], at=0.1)
+    with Tables(Archive(hindlog.archive)) as tables, pytest.raises(Damaged, match="checksum"):
+        tables.rows("SELECT count(*) FROM usage")
