@@ -42,10 +42,9 @@ _FILE_NAME = r'[/\\](?P<name>[^/\\"]*)"'
 _ROWS_PER_BATCH = 250
 _ROW_GROUP_BYTES = 16 << 20
 _PAGE_BYTES = 4 << 20
-# Tools' output is three quarters of the text. On 351 MB of transcripts, giving it the level of the
-# other text would save 0.8 MB for four times the work. Ids and numbers have no long repeats, so the
-# quickest level does as well on them.
-_TEXT_LEVEL, _OUTPUT_LEVEL, _ID_LEVEL = 6, 3, 1
+# On 351 MB of transcripts, a level more for text would save 0.45 MB and cost 0.25 s of CPU time. Ids
+# and numbers have no long repeats, so the quickest level does as well on them.
+_TEXT_LEVEL, _ID_LEVEL = 5, 1
 
 
 def arrow_schema(table: Table) -> pa.Schema:
@@ -134,7 +133,7 @@ class Writer:
 def _level(column: pa.Field) -> int:
     if column.name in _UNIQUE_TEXT or column.type != pa.string():
         return _ID_LEVEL
-    return _OUTPUT_LEVEL if column.name == "output" else _TEXT_LEVEL
+    return _TEXT_LEVEL
 
 
 def _alike_together(calls: pa.Table) -> pa.Table:
