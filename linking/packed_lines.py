@@ -12,8 +12,8 @@ FEWEST_SAMPLES = 500
 _MOST_SAMPLES = 1500
 _LARGEST_SAMPLE_BYTES = 10_000
 _DICTIONARY_BYTES = 128 << 10
-_LEVEL = 6
-_COMPRESSOR = zstandard.ZstdCompressor(level=_LEVEL)
+_SHRUNK_LEVEL = 9
+_COMPRESSOR = zstandard.ZstdCompressor(level=3)  # quick, since `shrink` packs them again
 
 
 def pack_lines(added: bytes, removed: bytes) -> bytes:
@@ -43,7 +43,7 @@ def shrink(db: sqlite3.Connection) -> None:
     if (dictionary := _dictionary(db) or _train(db)) is None:
         return
     plain = zstandard.ZstdDecompressor()
-    compressor = zstandard.ZstdCompressor(level=_LEVEL, dict_data=dictionary)
+    compressor = zstandard.ZstdCompressor(level=_SHRUNK_LEVEL, dict_data=dictionary)
     db.create_function("is_shrunk", 1, _is_shrunk)
     db.create_function("shrunk", 1, lambda data: compressor.compress(plain.decompress(data)))
     for table in ("edits", "patches"):
