@@ -56,7 +56,7 @@ def act(home, action, which, amount, clock):
 @given(st.lists(steps, min_size=4, max_size=14))
 def test_every_version_restores_and_tables_equal_rebuilt_ones(tmp_path, monkeypatch, history):
     monkeypatch.setattr(compaction, "_MIN_TAILS", 2)
-    monkeypatch.setattr(packing, "PART_BYTES", 16_000)
+    monkeypatch.setattr(packing, "PART_BYTES", 60_000)
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
     home, hindlog = folder / "home", Hindlog(folder / "archive")
     t.write(home, session_id(0), [0])

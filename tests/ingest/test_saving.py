@@ -157,7 +157,7 @@ def test_other_engines_read_the_same_rows(hindlog, home):
 def test_a_run_leaves_other_parts_alone(hindlog, home, monkeypatch):
     from hindlog.ingest.tables import packing
 
-    monkeypatch.setattr(packing, "PART_BYTES", 20_000)
+    monkeypatch.setattr(packing, "PART_BYTES", 50_000)
     paths = [t.write(home, session_id(number), range(3)) for number in range(10)]
     hindlog("archive")
     before = set(hindlog.archive.glob("tables/messages/*"))
@@ -177,7 +177,7 @@ def test_worker_processes_give_the_same_tables(hindlog, home, monkeypatch):
         t.write(home, session_id(number), range(3))
     hindlog("archive")
     alone = hindlog.snapshot()
-    monkeypatch.setattr(packing, "PART_BYTES", 20_000)
+    monkeypatch.setattr(packing, "PART_BYTES", 50_000)
     monkeypatch.setattr(packing, "_BYTES_PER_PROCESS", 1)
     monkeypatch.setattr(workers, "cores", lambda: 3)
     hindlog("rebuild")
