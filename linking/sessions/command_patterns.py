@@ -11,6 +11,8 @@ START += r"(?>\w+=(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s;&|]*)[ \t]+(?:\\\n[ \t]*)?){0,8
 START += r"(?:timeout\s+\S+\s+)?(?:[\w./~-]{0,200}/)?"
 WORD = r"(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s;&|()'\"])+"
 # `git` with the options that come before its command, as in `git -C shop --no-pager`.
-GIT = rf"git(?:\.exe)?(?:\s+(?:(?:-[Cc]|--git-dir|--work-tree)\s+{WORD}|--[\w-]+(?:={WORD})?))*"
+# They are bounded too, or a text that repeats `git -c` would take quadratic time.
+_GIT_OPTION = rf"(?:-[Cc]|--git-dir|--work-tree)\s+{WORD}|--[\w-]+(?:={WORD})?"
+GIT = rf"git(?:\.exe)?(?:\s+(?:{_GIT_OPTION})){{0,16}}"
 # The arguments, up to the end of this one command.
 REST = r"((?:[^\n;&|)\\]|\\.|\\\n)*)"

@@ -44,6 +44,7 @@ def test_a_long_command_takes_no_long_time(filler):
     command = f"cat > .env <<END\n{filler * 5000}\nEND\necho commit cd gh create codex write"
     started = time.process_time()
     assert not signals.makes_commit(command)
+    assert not signals.printed_commits(command, "")
     assert not signals.directories(command, "/shop")
     assert not list(signals.shell_targets(command, command, False))
     assert not signals.named_files(filler * 5000, "/shop")
