@@ -120,8 +120,11 @@ def _feed(
     with suppress(queue.Empty):
         while True:
             item = todo.get_nowait()
-            _ask(worker, function, item)
-            succeeded, value = _answer(worker)
+            try:
+                _ask(worker, function, item)
+                succeeded, value = _answer(worker)
+            except Exception as error:  # from pickle. Unless it is told, `run_all` waits for ever
+                succeeded, value = False, error
             done.put((item, succeeded, value))
             if not succeeded:
                 return

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import pickle
 import time
 from functools import partial
 
@@ -34,6 +35,13 @@ def test_after_a_failure_no_result_strays_into_the_next_run():
         with pytest.raises(ValueError, match="non-negative"):
             list(run_all(time.sleep, [0.3, 0.3, -1, 0.3], 3))
         assert dict(run_all(abs, [-1, -2, -3], 3)) == {-1: 1, -2: 2, -3: 3}
+
+
+def test_a_function_that_cannot_be_sent_to_a_worker_raises_and_does_not_hang():
+    before = children()
+    with pytest.raises((AttributeError, pickle.PicklingError), match="local object"):
+        list(run_all(lambda seconds: time.sleep(seconds), [0.1] * 4, 2))
+    assert children() <= before
 
 
 def test_more_cores_do_not_mean_more_memory():
