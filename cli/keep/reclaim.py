@@ -21,6 +21,7 @@ from hindlog.jobs.reclaim.job import Kept, Reclaimed, ReclaimReport, plan_reclai
 _LISTED = 5
 _REASONS = {
     plans.NOT_ARCHIVED: "not archived as they stand; run `hindlog sync` first",
+    plans.UNREADABLE: "a file cannot be read whole, to compare it with the archive",
     plans.NO_SECOND_COPY: "no second copy in reach; run `hindlog push`, or add --only-copy",
     plans.KEPT_OUT: "forgotten or excluded, so this is the only copy",
     plans.IN_USE: "in use",
@@ -52,6 +53,7 @@ def command(
     and `--json` gives the `reason`:
 
     - `not_archived`: a file is new or has changed since the last `sync`.
+    - `unreadable`: a file is closed to you, or is a `.zst` that is damaged or unpacks too far.
     - `kept_out`: it is forgotten or excluded, so the archive does not hold it.
     - `no_second_copy`: it cannot be read now, with the right hash, from the configured second copy
       or any other that this machine has pushed to.

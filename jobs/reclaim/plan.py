@@ -29,7 +29,7 @@ from hindlog.store.raw.families import makes_a_session
 from hindlog.store.raw.versions import TRANSCRIPT, Version
 
 RECENT, NOT_ARCHIVED, NO_SECOND_COPY = "recent", "not_archived", "no_second_copy"
-IN_USE, NEEDED_BY_FORK, LINKED = "in_use", "needed_by_fork", "linked"
+IN_USE, NEEDED_BY_FORK, LINKED, UNREADABLE = "in_use", "needed_by_fork", "linked", "unreadable"
 CHANGED, DAMAGED, FAILED, KEPT_OUT = "changed", "damaged", "failed", "kept_out"
 
 
@@ -104,7 +104,7 @@ def choose(
     in_use, barred = InUse(found.roots), barred_names(catalog)
     for number, each in enumerate(old, 1):
         _judge(catalog, each, found)
-        if each.reason == NOT_ARCHIVED and each.session_id in barred:
+        if each.reason in (NOT_ARCHIVED, UNREADABLE) and each.session_id in barred:
             each.keep(KEPT_OUT)
         if not each.reason and in_use.holds(each.session_id, each.paths()):
             each.keep(IN_USE)
@@ -181,7 +181,7 @@ def _root_of(path: str, agent: str, roots: list[Root]) -> str | None:
 def _judge(catalog: Catalog, candidate: Candidate, found: Survey) -> None:
     for trouble in found.troubles:
         if trouble.kind == "unreadable" and candidate.session_id in trouble.path:
-            return candidate.keep(NOT_ARCHIVED, trouble.path)
+            return candidate.keep(UNREADABLE, f"{trouble.path}: {trouble.detail}")
     for member in candidate.members:
         agent, source = member.importer.agent, member.source
         if not all(reclaim_files.is_inside(member.root, path) for path in member.files):
@@ -190,8 +190,10 @@ def _judge(catalog: Catalog, candidate: Candidate, found: Survey) -> None:
             version = reclaim_files.archived_as(catalog, agent, member.identity.slot, source)
         except Damaged as error:
             return candidate.keep(DAMAGED, str(error))
-        except OSError:
-            version = None
+        except FileNotFoundError:
+            return candidate.keep(CHANGED, source.path)
+        except OSError as error:
+            return candidate.keep(UNREADABLE, f"{source.path}: {error.strerror or error}")
         if not version:
             return candidate.keep(NOT_ARCHIVED, source.path)
         if not catalog.readable(version):

@@ -140,6 +140,21 @@ def test_a_session_stays_whole_if_one_file_is_recent_or_unsaved(hindlog, home):
     assert files_under(home) == before
 
 
+def test_sync_is_not_advised_for_a_file_that_cannot_be_unpacked(hindlog, home):
+    put(
+        path_of(home, A).with_suffix(".jsonl.zst"),
+        zstandard.compress(t.turn(A, 0) + b"\n" * 300_000),
+    )
+    put(path_of(home, B).with_suffix(".jsonl.zst"), zstandard.compress(t.turn(B, 0)) + b"rubbish")
+    age(home / ".claude")
+    hindlog("sync", code=None)
+    before = files_under(home)
+    assert reasons(hindlog(*GO).json()) == dict.fromkeys((A, B), "unreadable")
+    said = hindlog(*GO[:-1]).out
+    assert "200,000 lines" in said and "hindlog sync" not in said
+    assert files_under(home) == before
+
+
 def test_a_forgotten_session_is_not_reclaimed(hindlog, home):
     path = old_session(home)
     hindlog("sync")
