@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 # Control characters but tab and newline; bidirectional overrides; halves of surrogate pairs.
 ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FENCED_OR_BULLET = re.compile(r"(```.*?```)|^[ \t]*[-*] ", re.MULTILINE | re.DOTALL)
 
 DAY, MINUTE = "%Y-%m-%d", "%Y-%m-%d %H:%M"
 
@@ -17,6 +18,11 @@ def visible(text: str) -> str:
 def one_line(text: str) -> str:
     """As `visible`, with each run of white space as one space."""
     return " ".join((text if text.isprintable() else visible(text)).split())
+
+
+def run_on(prose: str) -> str:
+    """On one line, with `•` before a list's items: a dash there would read as part of a sentence."""
+    return " ".join(_FENCED_OR_BULLET.sub(lambda found: found[1] or "• ", prose).split())
 
 
 def clipped(text: str, chars: int) -> str:

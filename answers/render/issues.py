@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hindlog.answers.render.blocks import Block, Hyperlink, Paragraph, Quotation, Section
 from hindlog.answers.story.model import GAP, Quote, Speaker, Story
 from hindlog.answers.why.issues import Issue
-from hindlog.base.text import clipped
+from hindlog.base.text import clipped, run_on
 
 _BODY_CHARS = 500
 _TELLING_CHARS = 60
@@ -33,10 +33,10 @@ def _body(issue: Issue, full: bool) -> str:
 
 def beside_issues(story: Story, issues: Iterable[Issue], *, full: bool = False) -> Story:
     """The story without its quotations of what the issues' own sections show."""
-    shown = " ".join(" ".join(f"{i.title or ''} {_body(i, full)}" for i in issues).split())
+    shown = run_on("\n".join(f"{i.title or ''}\n{_body(i, full)}" for i in issues))
 
     def is_shown(quote: Quote) -> bool:
-        pieces = (" ".join(piece.split()).strip("… ") for piece in quote.text.split(GAP))
+        pieces = (run_on(piece).strip("… ") for piece in quote.text.split(GAP))
         return quote.speaker is Speaker.SOURCE and all(p[:_TELLING_CHARS] in shown for p in pieces)
 
     points = (p._replace(quotes=[q for q in p.quotes if not is_shown(q)]) for p in story.asked)
@@ -45,4 +45,4 @@ def beside_issues(story: Story, issues: Iterable[Issue], *, full: bool = False) 
 
 def excerpt(text: str, chars: int) -> str:
     """The start of a text that is already redacted, on one line."""
-    return clipped(" ".join(text.split()), chars)
+    return clipped(run_on(text), chars)

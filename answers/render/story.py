@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from hindlog.answers.render.blocks import Block, Paragraph, Quotation, Section
 from hindlog.answers.story.model import Part, Point, Quote, Speaker, Story
+from hindlog.base.text import run_on
 
 HEADINGS = {
     Part.ASKED: "Asked",
@@ -51,7 +52,7 @@ def quotations(points: Sequence[Point], *, is_one_session: bool) -> list[Block]:
 
 def plain(quote: Quote) -> str:
     """On one line, and without Markdown's marks for bold."""
-    return _BOLD.sub(lambda found: found[1] or found[2], " ".join(quote.text.split()))
+    return _BOLD.sub(lambda found: found[1] or found[2], run_on(quote.text))
 
 
 def _attribution(quote: Quote, is_one_session: bool) -> str:

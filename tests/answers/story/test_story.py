@@ -350,3 +350,14 @@ def test_a_request_that_opens_like_a_chore_is_kept_if_only_code_came_of_it(shop,
     session.prompt(requests[2]).write("cache.py", code("cache"))
     story = told("Export rows to a spreadsheet, with a cache")
     assert story == {"asked": [f"user: {each}" for each in requests]}
+
+
+def test_a_lists_items_stay_apart_on_one_line(shop, hindlog):
+    asked = (
+        "Invoices lack sales tax. Add it this way:\n- round half up - always\n* keep the old totals"
+    )
+    sha = shop.session(asked).write("tax.py", TAX).commit("Add sales tax")
+    hindlog("sync", "--offline")
+    assert "this way: • round half up - always • keep the old totals" in hindlog("why", sha).out
+    [point] = hindlog("why", sha, "--json").json()["story"]["asked"]
+    assert point["quotes"][0]["text"] == asked
