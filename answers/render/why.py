@@ -78,7 +78,8 @@ def subjects(answer: Why) -> Iterator[Section]:
     if pull := answer.pull_request:
         facts = joined(pull.author, _pull_state(pull))
         if answer.kind == "pr" and answer.commits:
-            facts = joined(counted(len(answer.commits), "commit"), facts)
+            own = [commit for commit in answer.commits if commit.sha != answer.squash_sha]
+            facts = joined(counted(len(own), "commit"), facts)
         yield Section(pull_name(pull), [Paragraph(facts), Paragraph(pull.url or answer.repo)])
 
 

@@ -130,7 +130,8 @@ class Explainer:
         tables = self._tables
         pull, commits = read_pull(tables, repo, number), commits_of_pull(tables, repo, number)
         links = read_links(tables, repo, (), number, self._detail)
-        answer = Why("pr", repo, links, [], commits, pull)
+        squash = self._squash_among(commits, repo, pull)
+        answer = Why("pr", repo, links, [], commits, pull, squash_sha=squash)
         made = (commit.authored_at for commit in commits if commit.authored_at)
         made_at = max(made, default=pull and pull.merged_at)
         answer = self._with_reason_if_no_author(
@@ -297,11 +298,17 @@ class Explainer:
         self, repo: str, pull: PullSummary | None, commits: list[CommitSummary]
     ) -> Share | None:
         """A squash holds the whole PR, so the commits that it was made of are not counted again."""
-        shas = [commit.sha for commit in commits]
-        if pull and pull.merge_sha and pull.merge_sha in shas and len(shas) > 1:
-            merge = read_changes(self._tables, [pull.merge_sha], repo)[pull.merge_sha]
-            shas = [pull.merge_sha] if merge.merges_pull else shas
+        squash = self._squash_among(commits, repo, pull)
+        shas = [squash] if squash else [commit.sha for commit in commits]
         return share_of(self._tables, repo, shas) if shas else None
+
+    def _squash_among(
+        self, commits: list[CommitSummary], repo: str, pull: PullSummary | None
+    ) -> str | None:
+        sha = pull.merge_sha if pull else None
+        if not sha or len(commits) < 2 or all(commit.sha != sha for commit in commits):
+            return None
+        return sha if read_changes(self._tables, [sha], repo)[sha].merges_pull else None
 
     def _redact_and_cut(self, answer: Why) -> Why:
         answer = redact(answer, self._redactor, self._tables)

@@ -49,3 +49,5 @@ class Why(NamedTuple):
     """A range of commits or of lines, as `main..tax` or `tax.py:10-20`."""
     issue: Issue | None = None
     """The one that was asked about."""
+    squash_sha: str | None = None
+    """The one among a PR's `commits` that squashes the others."""

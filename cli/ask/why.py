@@ -53,8 +53,8 @@ def command(
 
     `--json` has `kind`, `repo`, `story`, `line_reason`, `chapters` (each with a `story`, if several
     changes are behind the target), `share`, `sessions` (with `role`, `confidence`, `evidence` and
-    `turns`), `near_misses`, `commits`, `pull_request`, `issue`, `name`, `path`, `line`, and the
-    `reason` why no author is known.
+    `turns`), `near_misses`, `commits`, `squash_sha`, `pull_request`, `issue`, `name`, `path`,
+    `line`, and the `reason` why no author is known.
 
     A story has `asked`, `decided`, `changed_course`, `dropped` and `review`. Each is a list of
     points, with `quotes` and a `note`. A quote has `speaker` (user, choice, agent, plan,

@@ -38,19 +38,23 @@ def _from_commits(repo: RepoFacts, pull: KnownPull) -> None:
 
     Say that PR 12 has the commits A and B, which were rebased to A2 and B2 and then squashed as S.
     That is two changes. A session that made A and A2 "made 1 of its 2 commits", and is linked to S
-    as well. A commit that an earlier PR merged does not count again.
+    as well. A commit that an earlier PR merged does not count again, and the evidence says so.
     """
     # For each session, its link to the last copy of each of the PR's own changes.
     found: dict[str, dict[str, Link]] = defaultdict(dict)
     commits = [repo.commits[sha] for sha in pull.commits if sha in repo.commits]
-    changes = set()
+    changes, holds_others = set(), False
     for commit in sorted(commits, key=lambda commit: (commit.committed_at, commit.sha)):
         original = repo.original[commit.sha]
-        if not commit.is_merge and repo.first_pull[original] == pull.number:
-            changes.add(original)
-            for session_id, link in repo.commit_links.get(commit.sha, {}).items():
-                if link.role == AUTHOR:
-                    found[session_id][original] = link
+        if commit.is_merge:
+            continue
+        if repo.first_pull[original] != pull.number:
+            holds_others = True
+            continue
+        changes.add(original)
+        for session_id, link in repo.commit_links.get(commit.sha, {}).items():
+            if link.role == AUTHOR:
+                found[session_id][original] = link
     squash = _squash_of(repo, pull)
     for session_id, links in found.items():
         squash_link = links.pop(repo.original[squash], None) if squash else None
@@ -58,7 +62,7 @@ def _from_commits(repo: RepoFacts, pull: KnownPull) -> None:
             repo.pull_links[pull.number][session_id] = squash_link
             continue
         own_commits = len(changes) - 1 if squash else len(changes)
-        link = _combined(list(links.values()), own_commits, squash_link)
+        link = _combined(list(links.values()), own_commits, squash_link, holds_others)
         repo.pull_links[pull.number][session_id] = link
         if squash and not squash_link:
             evidence = f"it squashes #{pull.number}, where it {link.evidence}"
@@ -78,8 +82,8 @@ def _squash_of(repo: RepoFacts, pull: KnownPull) -> str | None:
     return commit.sha if not is_copy and (named or at_merge) else None
 
 
-def _combined(links: list[Link], commits: int, squash: Link | None) -> Link:
-    """One session's links to a PR's commits, as one. `commits` is how many the PR has."""
+def _combined(links: list[Link], commits: int, squash: Link | None, holds_others: bool) -> Link:
+    """One session's links to a PR's commits, as one. `commits` is how many are the PR's own."""
     calls: dict[Anchor, int | None] = dict(squash.calls) if squash else {}
     own: dict[Anchor, int | None] = {}
     for link in links:
@@ -93,7 +97,11 @@ def _combined(links: list[Link], commits: int, squash: Link | None) -> Link:
     else:
         made = sum(link.method == "commit_call" for link in links)
         verb = "made" if made == len(links) else "worked on"
-        evidence = f"{verb} {len(links):,} of its {counted(commits, 'commit')}"
+        own_commits = counted(commits, "commit")
+        whole = (
+            f"the {own_commits} that no earlier PR has" if holds_others else f"its {own_commits}"
+        )
+        evidence = f"{verb} {len(links):,} of {whole}"
         if matched:
             evidence += f", and wrote {matched:,} of {counted(total, 'line')} added there"
     combined = best._replace(evidence=evidence, calls=calls | own)

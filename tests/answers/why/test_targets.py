@@ -93,3 +93,19 @@ def test_a_file_is_found_under_another_spelling_that_opens_it(hindlog, shop):
         os.link(shop.path / "tax.py", shop.path / "Tax.py")
     hindlog("sync", "--offline")
     assert "Add sales tax" in hindlog("why", "Tax.py:5").out.partition("Commit ")[2]
+
+
+def test_a_prs_heading_and_its_evidence_count_the_same_commits(hindlog, shop):
+    for name in ("rates", "tax"):  # the second is stacked on the first
+        shop.branch(name)
+        session = shop.session(ASK_TAX, branch=name)
+        for part in (f"{name}_in", f"{name}_out"):
+            session.write(f"{part}.py", code(part)).commit(f"Add the file {part}")
+        shop.git("update-ref", f"refs/pull/{1 if name == 'rates' else 2}/head", shop.head())
+    shop.squash("rates", "Add rates (#1)")
+    shop.squash("tax", "Add tax (#2)")
+    hindlog("sync", "--offline")
+    first, second = (" ".join(hindlog("why", number).out.split()) for number in "12")
+    assert "Add rates 2 commits," in first and "Made 2 of its 2 commits" in first
+    assert "Add tax 4 commits," in second
+    assert "Made 2 of the 2 commits that no earlier PR has" in second
