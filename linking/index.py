@@ -3,7 +3,7 @@
 - `parts` names the files of the transcript tables that have been read.
 - `sessions` has each top-level session's `Activity`, and `edits` its edits of the paths in `files`.
 - `courses` has each one's `Course`, and `allocations` its `Involvement` and the rows made from both.
-- `followed` tells until when a session's new responses may change more than those rows.
+- `followed` tells until when a session's growth may change more than those rows.
 - `samples` has the edits that wrote the lines sampled from each diff that a session looked at.
 - `clones` has the tips up to which each clone has been read, and `default_tips` the default branch's.
 - `commits` has each commit with its `CommitFindings`, and `changes` the files that it changed.
@@ -40,7 +40,7 @@ _CONTAINERS = 1_000_000
 """A run holds nearly all that it makes until its end, so a collection finds little."""
 _SCHEMA = f"""
 -- matcher {MATCHER_VERSION}
--- A new mark whenever a digest changes in a way that may bear on a link.
+-- A new mark whenever all links are worked out, or a digest changes in a way that may bear on one.
 CREATE TABLE news (id INTEGER PRIMARY KEY, mark);
 CREATE TABLE parts (name TEXT PRIMARY KEY, with_edits) WITHOUT ROWID;
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, activity);

@@ -14,14 +14,12 @@ from typing import Any, NamedTuple
 
 from hindlog.base import disk
 from hindlog.linking.git.read import location_at
-from hindlog.linking.times import (
-    DAY_SECONDS,
-)
+from hindlog.linking.times import DAY_SECONDS
 from hindlog.store.archive import Archive
 from hindlog.store.checksums import dump_checked, load_checked
 from hindlog.store.tables import manifest
 
-MATCHER_VERSION = 7
+MATCHER_VERSION = 8
 """Raise it when the rules change: every commit that can still be read is then matched again."""
 MAKER = "links"
 """The name under which the tables' manifest lists the link tables."""

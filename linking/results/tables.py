@@ -75,7 +75,6 @@ class LinkTables:
         rows |= allocation_rows(self._db)
         files = {}
         if self._facts_are_damaged:
-            mark_news(self._db)  # the cache lacks the rows that are kept here
             rows["commits"] += commit_rows(self._recorded, -NEVER, NEVER)
             rows |= self._forge.rows(self._issue_links)
             allocated = {row[:2] for row in rows["turn_allocations"]}  # by session and turn
@@ -91,6 +90,7 @@ class LinkTables:
             if each.name not in files:
                 files[each.name] = [parquet.write_whole(archive, each, rows[each.name])]
         self._timelines.save_followed()
+        mark_news(self._db)  # so that no other state of the cache passes for this one
         manifest.publish(archive, maker, token, files)
         self._db.commit()
 

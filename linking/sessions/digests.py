@@ -110,7 +110,7 @@ class SessionCache:
 
 
 def mark_news(db: sqlite3.Connection) -> None:
-    """Change the fingerprint, so that the next run works all links out."""
+    """Change the fingerprint. A run that knows only an earlier one works all links out."""
     db.execute("REPLACE INTO news VALUES (1, randomblob(16))")
 
 
@@ -180,20 +180,19 @@ def _store(
 
 
 def _store_course(db: sqlite3.Connection, session_id: str, new: course.Course) -> None:
-    """More responses change only the session's own allocation, unless it is `followed`."""
+    """Growth changes only the session's own allocation, unless it is still `followed`."""
     ask = "SELECT last_at, stays, spendings FROM courses WHERE session_id = ?"
     last_at, stays, spendings = db.execute(ask, (session_id,)).fetchone() or (0, None, None)
     packed = (course.pack(new.stays), course.pack(new.spendings()))
     if packed == (stays, spendings):
         return
-    ask = "SELECT until FROM followed WHERE session_id = ?"
-    (followed_until,) = db.execute(ask, (session_id,)).fetchone() or (0,)
-    times = [response.at for response in new.responses]
+    ask = "SELECT 1 FROM followed WHERE session_id = ? AND until >= ?"
+    is_followed = db.execute(ask, (session_id, last_at)).fetchone()
     has_only_grown = set(new.stays).issuperset(course.unpack_stays(stays))
-    if not has_only_grown or any(last_at < at <= followed_until for at in times):
+    if is_followed or not has_only_grown:
         mark_news(db)
     _outdate_allocation(db, session_id)
-    row = (session_id, max(times, default=0), *packed)
+    row = (session_id, max((each.at for each in new.responses), default=0), *packed)
     db.execute("REPLACE INTO courses VALUES (?, ?, ?, ?)", row)
 
 

@@ -83,6 +83,36 @@ def test_one_more_turn_changes_only_the_costs_of_its_session(shop, sync, hindlog
     assert (len(joins), len(allocations)) == (1, 2)
 
 
+def test_a_cache_put_back_from_a_backup_brings_no_old_costs(shop, sync, hindlog):
+    session = shop.worktree("tax").session(branch="tax").write("tax.py", code("tax"))
+    session.commit("Begin to charge the tax")
+    sync()
+    cache = hindlog.archive / "cache/links.sqlite"
+    backup = cache.read_bytes()
+    shop.merge("tax", "Merge pull request #7 from acme/tax")
+    sync()
+    cache.write_bytes(backup)
+    session.reply()
+    sync()
+    assert hindlog.rows("SELECT number, outcome FROM turn_allocations") == [(7, "merged_pr")]
+
+
+def test_a_planners_new_turn_goes_to_its_work_even_without_token_counts(shop, sync, hindlog):
+    tree = shop.worktree("tax")
+    planner = tree.session("How do the baskets work?", branch="tax").read("cart.py")
+    early, _ = planner.content(), planner.prompt("And the totals?").read("cart.py")
+    for record in planner.records[early.count(b"\n") :]:
+        record["message"].pop("usage", None)
+    planner.path.write_bytes(early)
+    clock.wait(10 * MINUTE)
+    tree.session(branch="tax").write("tax.py", code("tax")).commit("Begin to charge the tax")
+    sync()
+    planner.save()
+    sync()
+    turns = f"SELECT turn FROM turn_allocations WHERE session_id = '{planner.id}' ORDER BY 1"
+    assert hindlog.column(turns) == [1, 2]
+
+
 def test_a_review_finds_a_commit_that_no_session_had_come_near(shop, sync, hindlog):
     shop.session("An early question.")
     add_commits(shop, 12)

@@ -1,7 +1,7 @@
 """The tables of allocations. The cache keeps each session's rows, with the involvement they are from.
 
 A session's rows are made again if its involvement is another, or if it has grown: `digests` then
-sets them to NULL. Commit the cache only after the rows are published.
+sets them to NULL. Prices play no part: the rows hold shares of turns.
 """
 
 import json

@@ -37,7 +37,7 @@ class Timelines:
         self._lines = LineReader(db)
         self._sessions = joined.sessions
         self.followed_until: dict[str, float] = {}
-        """For a few sessions, until when a new response may change more than their allocation."""
+        """For a few sessions, until when their growth may change more than their allocation."""
         self._timelines: dict[str, Timeline] = {}
         self._calls: dict[str, dict[Anchor, CallSite]] = {}
         self._spots: dict[tuple[str, str | None, str | None], Spot] = {}
