@@ -110,7 +110,7 @@ def test_an_idle_push_or_pull_moves_nothing(laptop, desktop, s3):
 
 @pytest.mark.slow
 def test_a_nightly_push_leaves_old_objects_and_parts_alone(laptop, desktop, s3, monkeypatch):
-    monkeypatch.setattr("hindlog.ingest.tables.packing.PART_BYTES", 40_000)
+    monkeypatch.setattr("hindlog.ingest.tables.packing.PART_BYTES", 1)
     for number in range(3):
         laptop.work(number)
         desktop.work(10 + number)
