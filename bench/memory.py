@@ -75,10 +75,12 @@ KEEPING = [
     "publish --repo REPO --yes",
     "push copy",
     "--archive OUT pull copy",
+    "push vault --key vault.key",
+    "--archive OUT pull vault --key vault.key",
     "mcp --prepare",
     "mcp",
 ]
-CHANGING = ["rebuild", "forget SESSION --with-forks --yes"]
+CHANGING = ["sync --offline", "rebuild", "forget SESSION --with-forks --yes"]
 AROUND_A_HISTORY = [
     "status",
     "du",
@@ -288,7 +290,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a scratch folder, which `run.py` may share")
     parser.add_argument("--shapes", nargs="+", choices=shapes, default=shapes)
     parser.add_argument("--only", nargs="+", metavar="COMMAND", help="besides `archive` and `link`")
-    parser.add_argument("--seconds", type=int, default=120, help="then a command is stopped")
+    parser.add_argument("--seconds", type=int, default=600, help="then a command is stopped")
     parser.add_argument("--cores", type=int, help="have hindlog take the machine for this large")
     parser.add_argument("--archive", type=Path, help="for `large`: start from a copy of this one")
     options = parser.parse_args()
