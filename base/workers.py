@@ -25,8 +25,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_CORES = 8
-# Each takes up to 160 MB to make tables, and a run is to stay under 500 MB on any machine.
-_MOST_PROCESSES = 3
+# A run is to stay under 500 MB on any machine. Making tables takes a worker 150 MB, and this process
+# 55 MB more than it has.
+_RUN_BYTES, _WORKER_BYTES, _OWN_GROWTH_BYTES = 500_000_000, 150_000_000, 55_000_000
 # A thread that feeds a worker waits this long for the interpreter, for each pipeful of a result.
 # With Python's usual 5 ms, the worker would often be out of work.
 _SWITCH_SECONDS = 0.0005
@@ -37,6 +38,14 @@ _open_team: ContextVar["Team | None"] = ContextVar("open_team", default=None)
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     return min(usable or 1, _MOST_CORES)
+
+
+def _workers_that_fit() -> int:
+    """Beside what this process holds now. One is always allowed."""
+    import psutil
+
+    spare_bytes = _RUN_BYTES - psutil.Process().memory_info().rss - _OWN_GROWTH_BYTES
+    return max(1, spare_bytes // _WORKER_BYTES)
 
 
 class Team:
@@ -54,8 +63,16 @@ class Team:
         self.end()
 
     def start(self, processes: int, *modules: str) -> list["subprocess.Popen[bytes]"]:
-        """The workers that make so many processes with this one. New ones first import `modules`."""
-        count = max(0, min(processes, _MOST_PROCESSES) - 1)
+        """The workers that make so many processes with this one, as far as memory allows.
+
+        New ones first import `modules`. Those that no longer fit are ended.
+        """
+        if processes < 2:
+            return []
+        room = _workers_that_fit()
+        while len(self.workers) > room:
+            self.workers.pop().communicate()
+        count = min(processes - 1, room)
         command = [sys.executable, "-P", "-m", __name__, *modules]
         while len(self.workers) < count:
             worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

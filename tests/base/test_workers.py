@@ -5,6 +5,7 @@ import os
 import pickle
 import time
 from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -44,11 +45,29 @@ def test_a_function_that_cannot_be_sent_to_a_worker_raises_and_does_not_hang():
     assert children() <= before
 
 
-def test_more_cores_do_not_mean_more_memory():
+def hold(monkeypatch, megabytes):
+    """Have this process seem to hold so much memory."""
+    memory = SimpleNamespace(rss=megabytes * 1_000_000)
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: memory)
+
+
+@pytest.mark.parametrize(("megabytes", "workers"), [(20, 2), (120, 2), (200, 1), (900, 1)])
+def test_more_cores_do_not_mean_more_memory(monkeypatch, megabytes, workers):
+    hold(monkeypatch, megabytes)
     before = children()
     started = [len(children() - before) for _ in run_all(abs, range(10), 10)]
-    assert max(started) == 2
+    assert max(started) == workers
     assert children() <= before
+
+
+def test_a_worker_is_ended_once_this_process_needs_its_room(monkeypatch):
+    before = children()
+    with Team() as team:
+        hold(monkeypatch, 120)
+        first, _ = team.start(3)
+        hold(monkeypatch, 200)
+        assert dict(run_all(abs, [-1, -2, -3], 3)) == {-1: 1, -2: 2, -3: 3}
+        assert children() - before == {first.pid}
 
 
 def test_a_call_is_made_meanwhile_by_a_worker_if_there_is_one():
