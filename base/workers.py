@@ -65,19 +65,18 @@ class Team:
     def start(self, processes: int, *modules: str) -> list["subprocess.Popen[bytes]"]:
         """The workers that make so many processes with this one, as far as memory allows.
 
-        New ones first import `modules`. Those that no longer fit are ended.
+        New ones first import `modules`. Any beyond these are ended, for their memory.
         """
         if processes < 2:
             return []
-        room = _workers_that_fit()
-        while len(self.workers) > room:
+        count = min(processes - 1, _workers_that_fit())
+        while len(self.workers) > count:
             self.workers.pop().communicate()
-        count = min(processes - 1, room)
         command = [sys.executable, "-P", "-m", __name__, *modules]
         while len(self.workers) < count:
             worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             self.workers.append(worker)
-        return self.workers[:count]
+        return list(self.workers)
 
     def end(self, feeders: Sequence[threading.Thread] = ()) -> None:
         """Kill the workers. Their pipes are closed once the threads that feed them have noticed."""

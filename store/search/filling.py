@@ -24,6 +24,7 @@ _MOST_PARTS_COMPARED = 20
 _TERMS_AT_ONCE = 100_000
 _LISTED = "(SELECT value FROM json_each(?))"
 _PARTS_PER_PROCESS = 6  # starting one costs as much as reading two parts
+_MOST_PROCESSES = 2  # each adds 30 MB to what making the tables took
 
 
 def fill(
@@ -45,7 +46,7 @@ def fill(
     renamed = _maybe_renamed(sessions, roots, changed_files) if indexed else roots
     writer = IndexWriter(db, unchanged_parts=parts, renamed=renamed)
     new_parts = [part for part in parts if part not in indexed]
-    processes = min(workers.cores(), 1 + len(new_parts) // _PARTS_PER_PROCESS)
+    processes = min(workers.cores(), _MOST_PROCESSES, 1 + len(new_parts) // _PARTS_PER_PROCESS)
     read = partial(_entries_in_part, tables, writer.known())
     for part, entries in workers.run_all(read, new_parts, processes):
         writer.add_entries(entries, part)
