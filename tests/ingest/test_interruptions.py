@@ -106,7 +106,8 @@ def test_a_really_full_disk(hindlog, home, tmp_path):
     late = tmp_path / "late.jsonl"
     late.write_bytes(t.turn(B, 0, output=os.urandom(400_000).hex()))
     script = f"""set -e
-        "$@" sync; head -c 1600000 /dev/zero > {disk}/filler; mv {late} {path_of(home, B)}
+        "$@" sync; mv {late} {path_of(home, B)}
+        cat /dev/zero > {disk}/filler 2> /dev/null || truncate -s -200K {disk}/filler
         "$@" sync && exit 9; "$@" verify; "$@" cat {A} > {tmp_path}/a
         rm {disk}/filler; "$@" sync; "$@" verify; cp -r {disk}/archive {hindlog.archive}"""
     argv = [*mount, "sh", "-c", script, "sh", *Hindlog(disk / "archive").argv()]

@@ -145,7 +145,7 @@ def test_lines_match_after_the_cache_has_shrunk_them(shop, sync, hindlog, monkey
     waiting = shop.worktree("duty")
     early = waiting.session().write("duty.py", code("duty"))
     shop.session().write("tax.py", code("tax"))
-    shop.commit("Add much", {f"part{n}.py": code(f"part{n}", 40) for n in range(600)})
+    shop.commit("Add much", {f"part{n}.py": code(f"part{n}", 40) for n in range(1500)})
     sync()
     with closing(sqlite3.connect(hindlog.archive / "cache/links.sqlite")) as db:
         assert db.execute("SELECT count(*) FROM dictionary").fetchone() == (1,)

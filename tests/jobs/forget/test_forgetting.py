@@ -131,14 +131,14 @@ def test_the_history_is_never_held_whole(hindlog, home):
     hindlog("archive")
     hindlog("forget", A, "--yes")
     line = history_line(home, B, "many words " * 1000)
-    append(home / ".claude/history.jsonl", line * 2000)
+    append(home / ".claude/history.jsonl", line * 8000)
     tracemalloc.start()
     try:
         hindlog("archive")
         _, peak_bytes = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak_bytes < len(line) * 2000 / 2
+    assert peak_bytes < len(line) * 8000 / 4
     assert holders_of(hindlog.archive, "many words") and not holders_of(hindlog.archive, PHRASE)
 
 
