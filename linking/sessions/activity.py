@@ -1,7 +1,8 @@
 """What a top-level session and its subagents did, as far as linking cares. Times are in seconds."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from sys import intern
+from typing import Any, NamedTuple, Self
 
 import orjson
 
@@ -168,19 +169,26 @@ class Activity:
     def unpack(cls, data: bytes) -> Self:
         fields = orjson.loads(index.unpack(data))
         calls = [
-            CommitCall(CallSite(*call), list(map(tuple, printed)), *rest)
+            CommitCall(_call_site(call), list(map(tuple, printed)), *rest)
             for call, printed, *rest in fields.pop("commit_calls")
         ]
         mentions = [
-            Mention(CallSite(*call), MentionTarget(*what)) for call, what in fields.pop("mentions")
+            Mention(_call_site(call), MentionTarget(*what)) for call, what in fields.pop("mentions")
         ]
         for name, kind in (("sightings", Sighting), ("launches", Launch), ("plans", Plan)):
-            fields[name] = [kind(CallSite(*call), *rest) for call, *rest in fields[name]]
+            fields[name] = [kind(_call_site(call), *rest) for call, *rest in fields[name]]
         fields["issues"] = [
             IssueMention(turn, caller, call_id, how, [IssueRef(*ref) for ref in refs])
             for turn, caller, call_id, how, refs in fields["issues"]
         ]
         return cls(**fields, commit_calls=calls, mentions=mentions)
+
+
+def _call_site(fields: list[Any]) -> CallSite:
+    """A run holds every session's calls, so the names that they repeat are held once."""
+    caller, call_id, turn, at, ended_at, timed, cwd, branch, seq = fields
+    cwd, branch = cwd and intern(cwd), branch and intern(branch)
+    return CallSite(intern(caller), call_id, turn, at, ended_at, timed, cwd, branch, seq)
 
 
 class SessionDigest(NamedTuple):

@@ -86,7 +86,8 @@ class SessionCache:
         db.commit()
 
     def load(self) -> dict[str, SessionDigest]:
-        packed = dict(self._db.execute("SELECT session_id, activity FROM sessions"))
+        stored = self._db.execute("SELECT session_id, activity FROM sessions")
+        activities = {session_id: Activity.unpack(packed) for session_id, packed in stored}
         return {
             root: SessionDigest(
                 root,
@@ -96,7 +97,7 @@ class SessionCache:
                 repo_of_url(row.git_remote),
                 row.git_commit,
                 self._starts[row.session_id],
-                Activity.unpack(packed[root]) if root in packed else Activity(),
+                activities.get(root) or Activity(),
                 bool(row.redacted),
             )
             for root, row in self._top_rows.items()
