@@ -16,10 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from kit.session import session_id
-
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from kit import transcripts
+from kit.session import session_id
 
 INSIDE = "--inside"
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"

@@ -18,10 +18,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from kit.session import path_of, session_id
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from kit import transcripts as t
+from kit.session import path_of, session_id
 
 from hindlog.importers.parsing.jsonl import LONG_LINE_BYTES
 
