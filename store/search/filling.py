@@ -3,8 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Collection, Container, Iterator, Sequence, Set
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,8 +24,18 @@ _FEWEST_DEAD_ROWS_CLEARED = 200
 _MOST_PARTS_COMPARED = 20
 _TERMS_AT_ONCE = 100_000
 _LISTED = "(SELECT value FROM json_each(?))"
-_PARTS_PER_PROCESS = 6  # starting one costs as much as reading two parts
+_GROUPS_PER_PROCESS = 6  # starting one costs as much as reading two groups
 _MOST_PROCESSES = 2  # each adds 30 MB to what making the tables took
+
+
+class _Group(NamedTuple):
+    """A row group of `messages`. Only a huge session's part has several, and may not fit in memory.
+
+    A turn that lies in two groups has an entry for each.
+    """
+
+    part: str
+    number: int
 
 
 def fill(
@@ -45,20 +56,22 @@ def fill(
     indexed = _indexed_parts(db)
     renamed = _maybe_renamed(sessions, roots, changed_files) if indexed else roots
     writer = IndexWriter(db, unchanged_parts=parts, renamed=renamed)
-    new_parts = [part for part in parts if part not in indexed]
-    processes = min(workers.cores(), _MOST_PROCESSES, 1 + len(new_parts) // _PARTS_PER_PROCESS)
-    read = partial(_entries_in_part, tables, writer.known())
-    for part, entries in workers.run_all(read, new_parts, processes):
-        writer.add_entries(entries, part)
+    groups = [group for part in parts if part not in indexed for group in tables.groups_of(part)]
+    processes = min(workers.cores(), _MOST_PROCESSES, 1 + len(groups) // _GROUPS_PER_PROCESS)
+    read = partial(_entries_in_group, tables, writer.known())
+    for group, entries in workers.run_all(read, groups, processes):
+        writer.add_entries(entries, group.part)
     writer.add(about(_titles(tables, sessions, renamed)))
     writer.finish()
     if not indexed:
         db.execute("INSERT INTO words (words) VALUES ('optimize')")
 
 
-def _entries_in_part(tables: "_TableReader", known: Container[TurnKey], part: str) -> list[Entry]:
+def _entries_in_group(
+    tables: "_TableReader", known: Container[TurnKey], group: _Group
+) -> list[Entry]:
     """Runs in any process."""
-    return entries_of(turns_of(tables.messages(part)), known)
+    return entries_of(turns_of(tables.messages(group)), known)
 
 
 def _maybe_renamed(
@@ -217,21 +230,28 @@ class _TableReader:
 
     def files(self, table: str, columns: Sequence[str]) -> dict[str, pa.Table]:
         """The rows of each file that has some, by its name."""
-        groups = {
-            name: list(self._groups(table, name, columns)) for name in self._files.get(table, ())
-        }
-        return {name: pa.concat_tables(each) for name, each in groups.items() if each}
+        found = {}
+        for name in self._files.get(table, ()):
+            with self._open(table, name) as file:
+                if file.num_row_groups:
+                    found[name] = file.read(list(columns), use_threads=False)
+        return found
 
-    def messages(self, part: str) -> Iterator[dict[str, Any]]:
-        for group in self._groups("messages", part, _MESSAGE_COLUMNS):
-            yield from group.filter(pc.is_in(group["kind"], pa.array(list(KINDS)))).to_pylist()
+    def groups_of(self, part: str) -> list[_Group]:
+        with self._open("messages", part) as file:
+            return [_Group(part, number) for number in range(file.num_row_groups)]
 
-    def _groups(self, table: str, name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+    def messages(self, group: _Group) -> list[dict[str, Any]]:
+        with self._open("messages", group.part) as file:
+            rows = file.read_row_group(group.number, list(_MESSAGE_COLUMNS), use_threads=False)
+        return list(rows.filter(pc.is_in(rows["kind"], pa.array(list(KINDS)))).to_pylist())
+
+    @contextmanager
+    def _open(self, table: str, name: str) -> Iterator[pq.ParquetFile]:
         path = self._folder / table / name
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                for group in range(file.num_row_groups):
-                    yield file.read_row_group(group, list(columns), use_threads=False)
+                yield file
         except (OSError, pa.ArrowException) as error:
             raise Damaged(
                 f"The tables are damaged. Run `hindlog rebuild`. ({path}: {error})"

@@ -9,8 +9,12 @@ from kit.scenes import squashed_pull
 from kit.session import Session
 
 from hindlog.answers.search.find import find_sessions_by_words, search
+from hindlog.base import workers
+from hindlog.importers.parsing import spool
 from hindlog.store import cache
 from hindlog.store.archive import Archive
+from hindlog.store.search import filling
+from hindlog.store.tables import parquet
 
 
 def ranked(hindlog, *args):
@@ -182,3 +186,25 @@ def test_a_screen_spares_the_list_that_it_does_not_show(hindlog, home):
     whole, shown = both_ways("retry", phrase=True)
     assert whole.sessions and not shown.sessions
     assert shown.hits == whole.hits
+
+
+def test_a_huge_session_is_indexed_a_row_group_at_a_time(hindlog, home, monkeypatch):
+    monkeypatch.setattr(spool, "_MEMORY_BYTES", 1500)  # three rows, so that turns are divided
+    monkeypatch.setattr(parquet, "_ROW_GROUP_BYTES", 1)
+    monkeypatch.setattr(parquet, "_ROWS_PER_BATCH", 1)
+    held, entries_of = [], filling.entries_of
+    monkeypatch.setattr(
+        filling,
+        "entries_of",
+        lambda turns, keys: held.append(len(turns)) or entries_of(turns, keys),
+    )
+    session = Session(home).title("huge")
+    for number in range(7):
+        session.prompt(f"Rename item{number}.").reply(f"It is now thing{number}.")
+    monkeypatch.setattr(workers, "cores", lambda: 1)
+    hindlog("archive")
+    assert max(held) == 2
+    session.prompt("Rename the walrus.")
+    hindlog("archive")
+    for words in ("item0", "item1", "thing1", "thing6", "walrus"):
+        assert ranked(hindlog, words) == ["huge"]
