@@ -254,7 +254,7 @@ def _add_prompts(history: Path, session_id: str, until_bytes: float) -> None:
                     "display": f"Please look into {os.urandom(100).hex()}",
                     "pastedContents": {},
                     "timestamp": int(time.time() * 1000),
-                    "project": "/work/shop",
+                    "project": "/home/dev/shop",
                     "sessionId": owner,
                 }
                 file.write(orjson.dumps(prompt, option=orjson.OPT_APPEND_NEWLINE))
