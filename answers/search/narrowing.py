@@ -30,13 +30,13 @@ def possible_sessions(
 
 
 def _sessions_holding(db: sqlite3.Connection, words: list[str]) -> set[str] | None:
-    """Those that have all the words in one turn."""
+    """Those that have all the words in one turn, or a turn that the index does not know whole."""
     found = [_turns_holding(db, word) for word in words]
     if not (known := [turns for turns in found if turns is not None]):
         return None
     rows = db.execute(
         """SELECT DISTINCT session_id FROM turns JOIN sessions ON sessions.id = session
-        WHERE turns.id IN (SELECT value FROM json_each(?))""",
+        WHERE unranked IS NULL OR turns.id IN (SELECT value FROM json_each(?))""",
         (json.dumps(list(set.intersection(*known))),),
     )
     return {session_id for (session_id,) in rows}

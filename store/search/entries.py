@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from hindlog.store.search.layout import ABOUT, KINDS, WEIGHTS
+from hindlog.store.search.noise import without_noise
 from hindlog.store.search.words import count_pieces
 
 _SUBAGENT_WEIGHT = 1
@@ -33,8 +34,9 @@ class Words(NamedTuple):
     length: int
     columns: list[str]
     """For each of WEIGHTS, the forms that have it, with spaces between."""
-    unranked: str
-    """Its other words, which only a scan finds: very long ones, and the rest of a pasted log."""
+    unranked: str | None
+    """Its very long words, which only a scan finds. None if it may hold any word, as some of its
+    text was left out: noise, or the rest of a pasted log."""
 
 
 class Entry(NamedTuple):
@@ -74,18 +76,17 @@ def entries_of(turns: Turns, known: Container[TurnKey]) -> list[Entry]:
 def _words_of(texts: list[Text]) -> Words:
     weights: dict[str, int] = defaultdict(int)
     length, unranked = 0, set[str]()
-    for weight in {each.weight for each in texts}:
-        text = "\n".join(each.text[:_MOST_CHARS] for each in texts if each.weight == weight)
+    kept = [Text(without_noise(text[:_MOST_CHARS]), weight) for text, weight in texts]
+    for weight in {each.weight for each in kept}:
+        text = "\n".join(each.text for each in kept if each.weight == weight)
         for (words, forms, too_long), count in count_pieces(text):
             length += count * words
             if too_long:
                 unranked.update(too_long)
             for form in forms:
                 weights[form] += count * weight
-    for log in (each.text for each in texts if len(each.text) > _MOST_CHARS):
-        for piece, _ in count_pieces(log):
-            unranked.update(piece.too_long, (form for form in piece.forms if form not in weights))
     columns: list[list[str]] = [[] for _ in WEIGHTS]
     for form, weight in weights.items():
         columns[_COLUMN_OF_WEIGHT.get(weight, -1)].append(form)
-    return Words(length, list(map(" ".join, columns)), " ".join(sorted(unranked)))
+    listed = " ".join(sorted(unranked)) if kept == texts else None
+    return Words(length, list(map(" ".join, columns)), listed)

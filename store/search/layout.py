@@ -23,6 +23,7 @@ CREATE VIRTUAL TABLE words USING fts5(
 CREATE TABLE vocabulary (term PRIMARY KEY) WITHOUT ROWID;
 CREATE VIRTUAL TABLE occurrences USING fts5vocab(words, instance);
 -- A row of `words` cannot be deleted. It counts only while `turns` has its id, which is never reused.
+-- If `unranked` is NULL, some of the turn's text was left out, and it may hold any word.
 CREATE TABLE turns (id INTEGER PRIMARY KEY AUTOINCREMENT, session, turn, digest, length, unranked);
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id, part, length);
 CREATE TABLE state (token);

@@ -48,6 +48,8 @@ def count_pieces(text: str) -> Iterator[tuple[Piece, int]]:
 
 @cache  # keeping the order of use, as `lru_cache` does, would slow indexing by a fifth
 def _piece(data: bytes) -> Piece:
+    if data.isalpha() and data.islower() and len(data) <= _LONGEST_WORD_CHARS:  # most are
+        return Piece(1, (data.decode(),), ())
     words = WORD.findall(data.decode())
     too_long = tuple(form for form in map(plain, words) if len(form) > _LONGEST_WORD_CHARS)
     return Piece(len(words), tuple(chain.from_iterable(map(forms_of, words))), too_long)

@@ -18,8 +18,6 @@ def test_a_session_is_possible_wherever_a_scan_would_find_the_text(hindlog, home
     pairs = {
         "retry": "Turn on autoRETRYing.",
         "c0ffee": "It is in " + "0123456789" * 3 + "c0ffee.",
-        "straddling": "x " * 49_998 + "straddling " + "y " * 10,
-        "latecomer": "x " * 60_000 + "latecomer",
         "échec": "Un pre\u0301e\u0301chec",
         "strasse": "Hauptstraße",
         "diyarbakir": "Diyarbak\u0131r",
@@ -31,9 +29,28 @@ def test_a_session_is_possible_wherever_a_scan_would_find_the_text(hindlog, home
     hindlog("archive")
     for asked, session in sessions.items():
         assert possible(hindlog, asked) == {session.id}
-    hits = hindlog("search", "--json", "latecomer").json()["hits"]
-    assert [hit["session_id"] for hit in hits] == [sessions["latecomer"].id]
     assert possible(hindlog, "nowhere") == set()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x " * 49_998 + "needle " + "y " * 10,
+        "x " * 60_000 + "needle",
+        "0123456789" * 200 + "needle",
+        "0123456789" * 200 + " src/needle/c0ffee42.py",
+    ],
+    ids=["at the cut", "past the cut", "inside noise", "beside a code"],
+)
+def test_what_the_index_leaves_out_is_still_found(hindlog, home, text):
+    pasted, said = Session(home).prompt(text), Session(home).prompt("A needle.")
+    Session(home).prompt("Only hay.")
+    hindlog("archive")
+    assert possible(hindlog, "needle") == {pasted.id, said.id}
+    found = hindlog("search", "--json", "needle").json()
+    for listed in (found["hits"], found["sessions"]):
+        assert {each["session_id"] for each in listed} == {pasted.id, said.id}
+    assert pasted.id[:8] in hindlog("search", "needle").out
 
 
 def test_a_turn_that_comes_later_is_possible_too(hindlog, tax_sessions):
