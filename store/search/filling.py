@@ -23,9 +23,11 @@ _SESSION_COLUMNS = ("session_id", "root_session_id", "title", "git_branch")
 _FEWEST_DEAD_ROWS_CLEARED = 200
 _MOST_PARTS_COMPARED = 20
 _TERMS_AT_ONCE = 100_000
+_MESSAGES_AT_ONCE = 500
 _LISTED = "(SELECT value FROM json_each(?))"
 _GROUPS_PER_PROCESS = 6  # starting one costs as much as reading two groups
 _MOST_PROCESSES = 2  # each adds 30 MB to what making the tables took
+_MOST_TURNS_SENT = 20_000  # a worker gets all the known turns anew with each group
 
 
 class _Group(NamedTuple):
@@ -45,6 +47,7 @@ def fill(
 
     `changed_files` have come or gone since the last time. They are named `<table>/<file>`.
     """
+    pa.default_memory_pool().release_unused()  # what making the tables left, before a worker grows
     tables = _TableReader(archive, manifest)
     sessions = tables.files("sessions", _SESSION_COLUMNS)
     roots = {root for rows in sessions.values() for root in rows["root_session_id"].to_pylist()}
@@ -58,7 +61,10 @@ def fill(
     writer = IndexWriter(db, unchanged_parts=parts, renamed=renamed)
     groups = [group for part in parts if part not in indexed for group in tables.groups_of(part)]
     processes = min(workers.cores(), _MOST_PROCESSES, 1 + len(groups) // _GROUPS_PER_PROCESS)
-    read = partial(_entries_in_group, tables, writer.known())
+    known = writer.known()
+    if len(known) > _MOST_TURNS_SENT:
+        processes = 1
+    read = partial(_entries_in_group, tables, known)
     for group, entries in workers.run_all(read, groups, processes):
         writer.add_entries(entries, group.part)
     writer.add(about(_titles(tables, sessions, renamed)))
@@ -241,10 +247,13 @@ class _TableReader:
         with self._open("messages", part) as file:
             return [_Group(part, number) for number in range(file.num_row_groups)]
 
-    def messages(self, group: _Group) -> list[dict[str, Any]]:
+    def messages(self, group: _Group) -> Iterator[dict[str, Any]]:
+        kinds = pa.array(list(KINDS))
         with self._open("messages", group.part) as file:
-            rows = file.read_row_group(group.number, list(_MESSAGE_COLUMNS), use_threads=False)
-        return list(rows.filter(pc.is_in(rows["kind"], pa.array(list(KINDS)))).to_pylist())
+            for rows in file.iter_batches(
+                _MESSAGES_AT_ONCE, [group.number], list(_MESSAGE_COLUMNS), use_threads=False
+            ):
+                yield from rows.filter(pc.is_in(rows["kind"], kinds)).to_pylist()
 
     @contextmanager
     def _open(self, table: str, name: str) -> Iterator[pq.ParquetFile]:

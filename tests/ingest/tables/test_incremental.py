@@ -9,6 +9,7 @@ import pytest
 from kit.files import put
 from kit.session import Session, path_of
 
+from hindlog.base import workers
 from hindlog.ingest.discover import survey
 from hindlog.ingest.run import ArchiveReport, save_found
 from hindlog.ingest.tables.refresh import update_tables
@@ -137,6 +138,20 @@ def test_the_search_index_starts_again_when_most_parts_are_replaced(hindlog, hom
     hindlog("rebuild")
     hindlog("archive")
     assert (search_index(hindlog), known) == (before, [])
+
+
+def test_a_huge_session_that_grows_is_indexed_without_workers(hindlog, home, monkeypatch):
+    session = Session(home).prompt("Round the tax.").prompt("Round it once.")
+    hindlog("archive")
+    monkeypatch.setattr(filling, "_MOST_TURNS_SENT", 1)
+    monkeypatch.setattr(filling, "_GROUPS_PER_PROCESS", 1)
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+    run_all, processes = workers.run_all, []
+    monkeypatch.setattr(workers, "run_all", lambda *a: processes.append(a[-1]) or run_all(*a))
+    session.prompt("Mind the surcharge.")
+    hindlog("archive")
+    assert processes[-1] == 1
+    assert_as_rebuilt(hindlog)
 
 
 def test_a_template_that_comes_or_goes_changes_other_sessions_titles(hindlog, home):
