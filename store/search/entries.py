@@ -74,12 +74,16 @@ def entries_of(turns: Turns, known: Container[TurnKey]) -> list[Entry]:
 
 
 def _words_of(texts: list[Text]) -> Words:
+    by_weight: dict[int, list[str]] = defaultdict(list)
+    is_whole = True
+    for text, weight in texts:
+        kept = without_noise(text[:_MOST_CHARS])
+        by_weight[weight].append(kept)
+        is_whole = is_whole and kept == text
     weights: dict[str, int] = defaultdict(int)
     length, unranked = 0, set[str]()
-    kept = [Text(without_noise(text[:_MOST_CHARS]), weight) for text, weight in texts]
-    for weight in {each.weight for each in kept}:
-        text = "\n".join(each.text for each in kept if each.weight == weight)
-        for (words, forms, too_long), count in count_pieces(text):
+    for weight, alike in by_weight.items():
+        for (words, forms, too_long), count in count_pieces("\n".join(alike)):
             length += count * words
             if too_long:
                 unranked.update(too_long)
@@ -88,5 +92,5 @@ def _words_of(texts: list[Text]) -> Words:
     columns: list[list[str]] = [[] for _ in WEIGHTS]
     for form, weight in weights.items():
         columns[_COLUMN_OF_WEIGHT.get(weight, -1)].append(form)
-    listed = " ".join(sorted(unranked)) if kept == texts else None
+    listed = " ".join(sorted(unranked)) if is_whole else None
     return Words(length, list(map(" ".join, columns)), listed)
