@@ -109,8 +109,8 @@ def relink_tables(archive: Archive, progress: Progress = silent) -> None:
 
 def erase_links(archive: Archive, session_ids: Iterable[str]) -> None:
     """Remove all about these top-level sessions from the facts, link tables and link caches."""
-    from hindlog.linking import index
-    from hindlog.linking.facts import erase_sessions
+    from hindlog.linking.cache import index
+    from hindlog.linking.facts.log import erase_sessions
 
     with archive.require().writing():
         erase_sessions(archive, set(session_ids))
@@ -143,7 +143,7 @@ def repo_at(archive: Archive, directory: Path) -> str | None:
 
     None if it has no remote and no commit. Raises GitError if there is no repository.
     """
-    from hindlog.linking.facts import Facts
+    from hindlog.linking.facts.log import Facts
     from hindlog.linking.history.clones import Clone
     from hindlog.linking.history.identity import name_of
 

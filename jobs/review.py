@@ -11,7 +11,7 @@ from hindlog.base.paths import expand_home
 from hindlog.base.progress import Progress, silent
 from hindlog.ingest.run import archive_sources
 from hindlog.jobs.link import link, repo_at
-from hindlog.linking.facts import Facts
+from hindlog.linking.facts.log import Facts
 from hindlog.linking.forge.refresh import Refreshed, refresh_pull
 from hindlog.linking.git.addresses import parse_pull, pull_at
 from hindlog.linking.git.read import Location, locate

@@ -80,7 +80,7 @@ def _record_answer(
     digest = hashlib.sha256(ascii(fetched).encode()).hexdigest()[:16]
     if digest == progress.get("answer"):
         return False
-    from hindlog.linking.facts import Facts
+    from hindlog.linking.facts.log import Facts
     from hindlog.linking.forge.record import record_fetched
 
     facts = Facts(archive)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from hindlog.linking.facts import Facts, is_well_formed
+from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.shapes import is_well_formed
 from hindlog.linking.git.read import Git
 from hindlog.linking.history.clones import Clone
 from hindlog.linking.history.identity import identify

@@ -6,7 +6,9 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from hindlog.base.text import counted
-from hindlog.linking.facts import COMMIT, Facts
+from hindlog.linking.cache.index import EACH, listed
+from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.shapes import COMMIT
 from hindlog.linking.history import commits
 from hindlog.linking.history.clones import Clone
 from hindlog.linking.history.commits import Commit, originals
@@ -14,7 +16,7 @@ from hindlog.linking.history.diffs import Diffs
 from hindlog.linking.history.graph import History
 from hindlog.linking.history.local_pulls import local_pulls
 from hindlog.linking.history.merge_queue import only_queued
-from hindlog.linking.index import EACH, listed
+from hindlog.linking.history.recorded import RecordedCommits
 from hindlog.linking.match.commit_calls import (
     COPY,
     HASH,
@@ -30,7 +32,6 @@ from hindlog.linking.match.incremental import IncrementalMatcher
 from hindlog.linking.match.placements import Placements
 from hindlog.linking.match.placer import Placer, RepoEvidence
 from hindlog.linking.match.verdicts import Judge, Verdict
-from hindlog.linking.recorded_commits import RecordedCommits
 from hindlog.linking.results.joined import GIT
 from hindlog.linking.sessions.activity import SessionDigest
 from hindlog.store.segments import Record

@@ -12,15 +12,16 @@ from typing import NamedTuple
 from hindlog.base import workers
 from hindlog.base.config import ExcludedProjects
 from hindlog.base.progress import Progress
-from hindlog.linking import index
-from hindlog.linking.facts import COMMIT, Facts
+from hindlog.linking.cache import index
+from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.shapes import COMMIT
 from hindlog.linking.git.read import Git, GitError, Location, location_at
 from hindlog.linking.history.clones import LOCAL, Clone
 from hindlog.linking.history.finding import CloneFinder, WorkingTree
 from hindlog.linking.history.identity import identify
+from hindlog.linking.history.recorded import RecordedCommits
 from hindlog.linking.match.placements import DIRECTORY, NEIGHBOUR, Placements
 from hindlog.linking.match.placer import Placer, RepoEvidence
-from hindlog.linking.recorded_commits import RecordedCommits
 from hindlog.linking.repository import RepositoryLinker
 from hindlog.linking.results.costs.kept import allocate_grown
 from hindlog.linking.results.tables import LinkTables, publish_allocations

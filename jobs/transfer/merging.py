@@ -7,7 +7,8 @@ from hindlog.base.errors import Damaged
 from hindlog.base.progress import Progress
 from hindlog.ingest.tables.refresh import MAKER, TablesReport, update_tables
 from hindlog.jobs.link import relink_tables
-from hindlog.linking import facts, state
+from hindlog.linking import state
+from hindlog.linking.facts.log import belongs_to, current
 from hindlog.store.archive import Archive
 from hindlog.store.indexes import with_catalog
 from hindlog.store.raw import erase
@@ -21,7 +22,7 @@ from hindlog.store.transfer.listing import Listing
 from hindlog.store.transfer.places import Place
 from hindlog.store.transfer.plan import FactRules, MergePlan, sized_objects
 
-FACT_RULES = FactRules(facts.current, facts.belongs_to)
+FACT_RULES = FactRules(current, belongs_to)
 
 
 def work_folder(archive: Archive) -> Path:

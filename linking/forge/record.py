@@ -4,12 +4,13 @@ import sqlite3
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from hindlog.linking.facts import COMMIT, Facts
+from hindlog.linking.cache.index import with_index
+from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.shapes import COMMIT
 from hindlog.linking.forge.download import Fetched
 from hindlog.linking.history.commits import Commit
-from hindlog.linking.index import with_index
+from hindlog.linking.history.recorded import RecordedCommits
 from hindlog.linking.pulls import Issue, PullCommit, PullRequest
-from hindlog.linking.recorded_commits import RecordedCommits
 from hindlog.linking.results.joined import FORGE, MERGED
 from hindlog.store.archive import Archive
 from hindlog.store.segments import Record

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from hindlog.linking.facts import Facts
+from hindlog.linking.facts.log import Facts
 from hindlog.linking.forge import queries
 from hindlog.linking.forge.access import ForgeError, access_to
 from hindlog.linking.forge.client import ODD_ANSWER, Client, Reply

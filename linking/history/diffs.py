@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
+from hindlog.linking.cache.packed_lines import pack_lines
 from hindlog.linking.git.read import DIFF_OPTIONS, GitError
 from hindlog.linking.history.clones import Clone
 from hindlog.linking.history.commits import Commit
 from hindlog.linking.lines import normalise_bytes
-from hindlog.linking.packed_lines import pack_lines
 
 _DIFF_TREE = ("diff-tree", "--stdin", "--always", "--root", "-r", *DIFF_OPTIONS)
 # In `--raw -z` output, either `:MODE MODE OLD_BLOB NEW_BLOB STATUS [OLD_PATH] PATH` or a commit's hash.

@@ -5,8 +5,8 @@ import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
 from hindlog.linking.history.commits import Commit, originals
-from hindlog.linking.index import EACH, STARTS_WITH_EACH, listed
 from hindlog.linking.times import NEVER
 
 _SELECT = """SELECT id, sha, parents, author, email, authored_at, committed_at, subject, listed,

@@ -9,12 +9,12 @@ import hashlib
 import os
 from pathlib import Path
 
-from hindlog.linking.facts import Facts
+from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.names import RELEASE, RENAME
 from hindlog.linking.git.addresses import host_and_path
 from hindlog.linking.git.read import Git, GitError, location_at
 from hindlog.linking.git.remote import user_identity
 from hindlog.linking.history.clones import LOCAL, Clone, Roots
-from hindlog.linking.names import RELEASE, RENAME
 from hindlog.store.segments import Record
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from hindlog.linking import index
+from hindlog.linking.cache import index
 from hindlog.linking.sessions.activity import FILE
 
 

@@ -8,10 +8,10 @@ import sqlite3
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from hindlog.linking.cache.index import EACH, listed
 from hindlog.linking.history.commits import Ancestry, Commit
 from hindlog.linking.history.diffs import Diffs, FileChange
 from hindlog.linking.history.graph import History, Originals
-from hindlog.linking.index import EACH, listed
 from hindlog.linking.match.commit_calls import MakingCall
 from hindlog.linking.match.findings import (
     CommitFindings,

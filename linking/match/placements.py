@@ -27,7 +27,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hindlog.base import paths
-from hindlog.linking.facts import Facts
+from hindlog.linking.facts.log import Facts
 from hindlog.linking.history.clones import LOCAL
 from hindlog.linking.sessions.activity import SessionDigest
 

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hindlog.base import paths
+from hindlog.linking.cache.packed_lines import LineReader
 from hindlog.linking.history.commits import Commit
 from hindlog.linking.history.graph import History
 from hindlog.linking.lines import Lines, net_lines
-from hindlog.linking.packed_lines import LineReader
 from hindlog.linking.sessions.activity import ADD, REPORT, SCRIPT
 from hindlog.linking.sessions.unnamed import BULK, PACKAGES
 

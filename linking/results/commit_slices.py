@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from hindlog.linking.history.commits import originals
-from hindlog.linking.recorded_commits import RecordedCommits
+from hindlog.linking.history.recorded import RecordedCommits
 from hindlog.linking.times import NEVER, as_ms
 from hindlog.store.archive import Archive
 from hindlog.store.tables.link_schema import COMMITS

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from hindlog.linking.facts import Facts, oldest_first
-from hindlog.linking.index import EACH, listed
+from hindlog.linking.cache.index import EACH, listed
+from hindlog.linking.facts.log import Facts, oldest_first
 from hindlog.linking.results.issue_links import Closing, IssueLink
 from hindlog.linking.state import MATCHER_VERSION
 from hindlog.linking.times import as_ms

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hindlog.linking.facts import Facts
+from hindlog.linking.facts.log import Facts
 from hindlog.linking.git.addresses import pull_url
 from hindlog.linking.history.commits import Commit, originals
+from hindlog.linking.history.recorded import RecordedCommits
 from hindlog.linking.match.placements import GIVEN, STRENGTH, Placement
 from hindlog.linking.match.verdicts import PROVEN
-from hindlog.linking.recorded_commits import RecordedCommits
 from hindlog.linking.sessions.activity import Anchor, SessionDigest
 from hindlog.linking.times import NEVER
 from hindlog.store.segments import Record

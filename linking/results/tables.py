@@ -4,9 +4,9 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
-from hindlog.linking.facts import Facts
+from hindlog.linking.facts.log import Facts
+from hindlog.linking.history.recorded import RecordedCommits
 from hindlog.linking.match.verdicts import PROVEN
-from hindlog.linking.recorded_commits import RecordedCommits
 from hindlog.linking.results.commit_slices import commit_rows, write_slices
 from hindlog.linking.results.costs.kept import ALLOCATION_TABLES, allocate_changed, allocation_rows
 from hindlog.linking.results.forge_rows import ForgeRows

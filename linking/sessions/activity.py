@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 
-from hindlog.linking import index
+from hindlog.linking.cache import index
 from hindlog.linking.issues import IssueRef
 from hindlog.linking.sessions.mentions import MentionTarget
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from hindlog.linking import index
+from hindlog.linking.cache import index
 
 
 class Stay(NamedTuple):

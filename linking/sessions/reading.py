@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from hindlog.base import paths
 from hindlog.linking import issues
+from hindlog.linking.cache.packed_lines import pack_lines
 from hindlog.linking.lines import normalise_bytes, telling_lines
-from hindlog.linking.packed_lines import pack_lines
 from hindlog.linking.sessions import cues, launches, signals
 from hindlog.linking.sessions.activity import (
     ADD,

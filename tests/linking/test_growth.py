@@ -11,8 +11,9 @@ from kit.git import git
 from kit.program import Hindlog
 from kit.repository import code
 
-from hindlog.linking import facts, index, packed_lines, recorded_commits
-from hindlog.linking.history import graph
+from hindlog.linking.cache import index, packed_lines
+from hindlog.linking.facts import log
+from hindlog.linking.history import graph, recorded
 from hindlog.linking.results import commit_slices, tables
 from hindlog.linking.results.costs import kept
 from hindlog.store.tables.link_schema import LINK_TABLES
@@ -54,7 +55,7 @@ def test_one_more_commit_does_not_read_the_history(shop, sync, hindlog, monkeypa
     session = shop.session().write("notes0.py", code("tax"))
     sha = shop.commit("Add tax (#1)")
     from_cache = counting(monkeypatch, graph, "Commit")
-    parsed = [counting(monkeypatch, each, "load_record") for each in (facts, recorded_commits)]
+    parsed = [counting(monkeypatch, each, "load_record") for each in (log, recorded)]
     sync()
     assert authors(hindlog, sha) == {session.id}
     assert hindlog.column("SELECT count(*) FROM commits") == [202]

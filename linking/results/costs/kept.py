@@ -8,7 +8,7 @@ import json
 import sqlite3
 from typing import Any
 
-from hindlog.linking import index
+from hindlog.linking.cache import index
 from hindlog.linking.results.costs.allocation import allocate
 from hindlog.linking.results.costs.involvement import Involvement
 from hindlog.linking.results.work.finder import WorkFinder

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import orjson
 
 from hindlog.base import paths
-from hindlog.linking import index
+from hindlog.linking.cache import index
+from hindlog.linking.cache.packed_lines import LineReader
 from hindlog.linking.match.timelines import range_of_ending
-from hindlog.linking.packed_lines import LineReader
 from hindlog.linking.results.joined import JoinedFacts
 from hindlog.linking.sessions.activity import Anchor, CallSite, SessionDigest
 from hindlog.linking.sessions.course import Stay

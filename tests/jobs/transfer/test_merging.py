@@ -170,7 +170,7 @@ def test_tails_that_another_machine_built_on_outlive_a_compaction(
 
 
 def test_outdated_facts_do_not_pile_up_and_unknown_ones_are_kept(laptop, dest):
-    from hindlog.linking.facts import Facts
+    from hindlog.linking.facts.log import Facts
 
     laptop.work(1)
     with laptop.active(), Archive(laptop.archive).writing() as archive:

@@ -6,8 +6,8 @@ import pytest
 from kit.forge import EPOCH, failing, review, thread
 from kit.repository import REPO, Repository, code
 
-from hindlog.linking import facts
-from hindlog.linking.facts import Facts, current
+from hindlog.linking.facts import log as facts
+from hindlog.linking.facts.log import Facts, current
 from hindlog.linking.forge.download import fetch_pulls
 from hindlog.linking.forge.refresh import refresh_pull
 from hindlog.store.archive import Archive

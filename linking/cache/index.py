@@ -25,7 +25,7 @@ from typing import TypeVar
 import zstandard
 
 from hindlog.base.workers import rare_collection
-from hindlog.linking.packed_lines import shrink
+from hindlog.linking.cache.packed_lines import shrink
 from hindlog.linking.state import MATCHER_VERSION
 from hindlog.store import cache
 from hindlog.store.archive import Archive

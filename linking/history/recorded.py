@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from hindlog.base.text import valid_utf8
-from hindlog.linking.facts import COMMIT, Facts, oldest_first, read_line
+from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
+from hindlog.linking.facts.log import Facts, oldest_first, read_line
+from hindlog.linking.facts.shapes import COMMIT
 from hindlog.linking.history.commits import Commit
-from hindlog.linking.index import EACH, STARTS_WITH_EACH, listed
 from hindlog.linking.times import NEVER
 from hindlog.store.segments import Record, load_record
 

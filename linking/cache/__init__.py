@@ -1,0 +1,1 @@
+"""The linker's cache, by which a run redoes only what changed."""
