@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.log import Facts, key_of
 from hindlog.linking.facts.shapes import is_well_formed
 from hindlog.linking.git.read import Git
 from hindlog.linking.history.clones import Clone
@@ -34,6 +34,7 @@ def record_given(archive: Archive, git: Git, links: Iterable[Mapping[str, Any]])
     repo = identify(clone, clone.roots(), facts)
     if not repo:
         return 0
+    before = {key_of(record): record for record in facts.own("given", repo)}
     for link in links:
         fields = {
             k: default if link.get(k) is None else link[k] for k, default in _DEFAULTS.items()
@@ -42,7 +43,9 @@ def record_given(archive: Archive, git: Git, links: Iterable[Mapping[str, Any]])
             fields["calls"] = [list(call) if isinstance(call, tuple) else call for call in calls]
         fields["repo"] = repo
         if _is_valid(fields) and fields["session_id"] not in forgotten:
-            added += facts.put("given", **fields)
+            record = {"type": "given", "host": facts.host, "at_ns": 0, **fields}
+            added += facts.put_over(before.get(key_of(record)), "given", **fields)
+            before[key_of(record)] = record
     facts.save()
     return added
 

@@ -2,16 +2,19 @@
 
 - `parts` names the files of the transcript tables that have been read.
 - `sessions` has each top-level session's `Activity`, and `edits` its edits of the paths in `files`.
+- `listings` has each one's topics: see `topics`.
 - `courses` has each one's `Course`, and `allocations` its `Involvement` and the rows made from both.
 - `followed` tells until when a session's growth may change more than those rows.
 - `samples` has the edits that wrote the lines sampled from each diff that a session looked at.
+- `trees` has the repositories that sessions were placed in, by directory.
 - `clones` has the tips up to which each clone has been read, and `default_tips` the default branch's.
-- `commits` has each commit with its `CommitFindings`, and `changes` the files that it changed.
+- `commits` has each commit with its `CommitFindings`, and `changes` its changes to the `paths`.
+- `involved` has the sessions that each commit has to do with, by their topics.
 - `patches` has the lines of each change, once for all copies of a commit.
 - `dictionary` is for the lines of edits and patches: see `packed_lines`.
-- `commit_facts` tells where in the `fact_segments` the facts about each commit are.
+- `commit_facts` tells where in the `fact_segments` each commit's facts are, and `fact_topics` the rest.
 - `commit_slices` names the files of the table `commits`.
-- `forge_slices` has what linking needs of each slice of the forge's facts.
+- `memos` has what was worked out for each period and slice, and `changed` the topics that outdate some.
 
 In a query, a `+` before a column keeps SQLite from choosing its index.
 """
@@ -37,13 +40,14 @@ _SMALL_BYTES = 1 << 20
 _PAGE_BYTES = 8192
 """Rows are long, and fill such pages better than smaller ones."""
 _CONTAINERS = 1_000_000
-"""A run holds nearly all that it makes until its end, so a collection finds little."""
+"""A run makes few cycles, so a collection finds little."""
 _SCHEMA = f"""
 -- matcher {MATCHER_VERSION}
 -- A new mark whenever all links are worked out, or a digest changes in a way that may bear on one.
 CREATE TABLE news (id INTEGER PRIMARY KEY, mark);
 CREATE TABLE parts (name TEXT PRIMARY KEY, with_edits) WITHOUT ROWID;
-CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, activity);
+CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, listed_as, activity);
+CREATE TABLE listings (topic INT, at INT, session INT, PRIMARY KEY (topic, at, session)) WITHOUT ROWID;
 CREATE TABLE courses (session_id TEXT PRIMARY KEY, last_at, stays, spendings);
 CREATE TABLE allocations (session_id TEXT PRIMARY KEY, involvement, rows);
 CREATE TABLE followed (session_id TEXT PRIMARY KEY, until) WITHOUT ROWID;
@@ -55,6 +59,7 @@ CREATE INDEX edits_by_file ON edits (file, at);
 CREATE INDEX edits_by_session ON edits (session);
 CREATE INDEX new_files ON edits (at) WHERE kind = 'add';
 CREATE TABLE samples (at REAL, mark, writers, PRIMARY KEY (at, mark)) WITHOUT ROWID;
+CREATE TABLE trees (topic INT, placement, inputs, PRIMARY KEY (topic, placement)) WITHOUT ROWID;
 CREATE TABLE clones (repo, path, stamp, floor, tips, PRIMARY KEY (repo, path)) WITHOUT ROWID;
 CREATE TABLE commits (
     id INTEGER PRIMARY KEY, repo TEXT, sha TEXT, parents, author, email,
@@ -65,22 +70,26 @@ CREATE INDEX commits_by_authoring ON commits (authored_at);
 CREATE INDEX commits_by_committing ON commits (committed_at);
 -- In a long history each of these kinds is rare.
 CREATE INDEX unmatched ON commits (id) WHERE findings IS NULL;
-CREATE INDEX near_a_session ON commits (id) WHERE length(findings) > 0;
 CREATE INDEX unrecorded ON commits (id) WHERE NOT recorded;
-CREATE INDEX squashes ON commits (id) WHERE listed NOT NULL;
 CREATE INDEX landings ON commits (id) WHERE pull NOT NULL;
 CREATE TABLE default_tips (repo PRIMARY KEY, tips) WITHOUT ROWID;
-CREATE TABLE fact_segments (id INTEGER PRIMARY KEY, name);
+CREATE TABLE involved (topic INT, commit_id INT, PRIMARY KEY (topic, commit_id)) WITHOUT ROWID;
+CREATE TABLE fact_segments (id INTEGER PRIMARY KEY, name, summary, marks);
+CREATE TABLE fact_topics (
+    topic INT, segment INT, line INT, PRIMARY KEY (topic, segment, line)
+) WITHOUT ROWID;
 CREATE TABLE commit_facts (
     sha TEXT, repo TEXT, segment INT, line INT, authored_at INT, in_history,
-    PRIMARY KEY (sha, repo, segment, line)
+    PRIMARY KEY (sha, segment, line)
 ) WITHOUT ROWID;
 CREATE INDEX commit_facts_by_time ON commit_facts (authored_at);
 CREATE INDEX outside_history ON commit_facts (repo) WHERE NOT in_history;
 CREATE TABLE commit_slices (from_at INTEGER PRIMARY KEY, file);
-CREATE TABLE forge_slices (fingerprint TEXT PRIMARY KEY, summary);
+CREATE TABLE memos (kind, number, inputs, topics, untils, outcome, PRIMARY KEY (kind, number));
+CREATE TABLE changed (topic INTEGER PRIMARY KEY, at);
+CREATE TABLE paths (id INTEGER PRIMARY KEY, path TEXT UNIQUE);
 CREATE TABLE changes (
-    path TEXT, commit_id INT, old_path, patch INT, PRIMARY KEY (path, commit_id)
+    path_id INT, commit_id INT, old_path, patch INT, PRIMARY KEY (path_id, commit_id)
 ) WITHOUT ROWID;
 CREATE INDEX changes_by_commit ON changes (commit_id);
 CREATE TABLE dictionary (data);

@@ -5,13 +5,18 @@ machine appends its own. A machine's later record about the same thing replaces 
 one with `gone` retracts it. Unlike the cache, the facts cannot be made again from the transcripts.
 """
 
+import io
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
-from typing import Any
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from hindlog.base.batches import batched
 from hindlog.base.errors import Damaged
+from hindlog.base.streams import decode_frames
 from hindlog.linking.facts.names import RELEASE, RENAME, Names
 from hindlog.linking.facts.shapes import KEYS, is_well_formed
 from hindlog.store.archive import Archive
@@ -20,12 +25,18 @@ from hindlog.store.segments import Record, load_record, segment_text
 Key = tuple[Any, ...]
 
 _NAMING = (RENAME, RELEASE)
+_FEW = (*_NAMING, "linked", "clone", "forge")
+"""The types that every run needs whole. The others grow with the archive: see `FactIndex`."""
 _TYPE_FIRST = re.compile(rb'\{"type":"(\w+)",')
-_NUMBER_EARLY = re.compile(rb'\{(?:"\w+":"[^"\\]*",)*"number":(\d{1,18}),')
+# These keep a segment to a few megabytes of text, so that looking one fact up is cheap.
+_RECORDS_PER_SEGMENT = 5000
+_MOST_MERGED_BYTES = 512 << 10
+_SEGMENTS_HELD = 6
 
 
-def _key(record: Record) -> Key:
-    return (record["host"], *[record[name] for name in KEYS[record["type"]]])
+def key_of(record: Record) -> Key:
+    """Of the records with one key, the latest counts."""
+    return (record["type"], record["host"], *[record[name] for name in KEYS[record["type"]]])
 
 
 def _is_later(record: Record, other: Record) -> bool:
@@ -40,15 +51,15 @@ def current(records: Iterable[Record]) -> Iterator[Record]:
     for record in records:
         if not is_well_formed(record):
             yield record
-        elif (key := (record["type"], *_key(record))) not in kept or _is_later(record, kept[key]):
+        elif (key := key_of(record)) not in kept or _is_later(record, kept[key]):
             kept[key] = record
     yield from kept.values()
 
 
-def read_line(line: bytes, kind: str) -> Record | None:
-    """None unless the line is a well-formed record of that type."""
+def read_line(line: bytes) -> Record | None:
+    """None unless the line is a well-formed record."""
     record = _parsed(line)
-    return record if record.get("type") == kind and is_well_formed(record) else None
+    return record if is_well_formed(record) else None
 
 
 def _parsed(line: bytes) -> Record:
@@ -57,14 +68,6 @@ def _parsed(line: bytes) -> Record:
     except (ValueError, RecursionError):
         return {}
     return record if isinstance(record, dict) else {}
-
-
-def _number_of(line: bytes) -> int | None:
-    """hindlog writes it before any list or long text, so that its own lines need no parsing here."""
-    if found := _NUMBER_EARLY.match(line):
-        return int(found[1])
-    number = _parsed(line).get("number")
-    return number if type(number) is int else None
 
 
 def _by_type(text: bytes) -> dict[str, list[bytes]]:
@@ -80,22 +83,36 @@ def _by_type(text: bytes) -> dict[str, list[bytes]]:
     return found
 
 
-class Facts:
-    """Every host's facts, with each repository under its present name. Writing needs the lock.
+class _Segment(NamedTuple):
+    data: bytes
+    """As it is stored, and known to be sound."""
+    kinds: set[str]
+    few: dict[str, list[bytes]]
+    """Its lines of the types in `_FEW`."""
 
-    The facts of a type are parsed when they are first asked for.
-    """
+
+def _read_segment(path: Path) -> _Segment:
+    data = path.read_bytes()
+    lines = _by_type(segment_text(str(path), data))
+    return _Segment(data, set(lines), {kind: lines[kind] for kind in _FEW if kind in lines})
+
+
+def _text_of(data: bytes) -> bytes:
+    return b"".join(decode_frames(io.BytesIO(data)))
+
+
+class Facts:
+    """Every host's facts, with each repository under its present name. Writing needs the lock."""
 
     def __init__(self, archive: Archive) -> None:
         self.host = archive.host
         self.damage: list[str] = []
         self._log = archive.facts
-        self._segments: dict[str, dict[str, list[bytes]]] = {}
-        """For each segment, its lines by their type. Repositories have the names that they had."""
-        self._by_number: dict[str, dict[int, list[bytes]]] = {}
+        self._segments: dict[str, _Segment] = {}
         self._unsaved: list[Record] = []
-        self._known: dict[str, dict[Key, Record]] = {}
-        """For each type that was asked for, the latest record of each thing."""
+        self._few: dict[str, dict[Key, Record]] = {}
+        """For each type in `_FEW` that was asked for, the latest record of each thing."""
+        self._lines = lru_cache(_SEGMENTS_HELD)(lambda data: _text_of(data).split(b"\n"))
         self._read_segments()
         self._learn_names()
 
@@ -104,24 +121,13 @@ class Facts:
         """Changes when the same records read differently: on another machine, or after a rename."""
         return f"{self.host} {self._names.changed_ns} {self._names.changes}"
 
-    def lines(self, kind: str) -> list[tuple[str, list[bytes]]]:
-        """The saved facts of a type, unparsed, each list with the name of its segment."""
-        return [(name, lines[kind]) for name, lines in self._segments.items() if kind in lines]
+    def segments(self) -> list[str]:
+        """Without the damaged ones."""
+        return list(self._segments)
 
-    def lines_by_number(self, kind: str) -> dict[int, list[bytes]]:
-        """The saved facts of a type that is about PRs or issues, unparsed."""
-        if kind not in self._by_number:
-            found = self._by_number[kind] = {}
-            for _, lines in self.lines(kind):
-                for line in lines:
-                    if (number := _number_of(line)) is not None:
-                        found.setdefault(number, []).append(line)
-        return self._by_number[kind]
-
-    def numbered(self, kind: str, numbers: Iterable[int]) -> list[Record]:
-        """Each machine's last saved record of the things with these numbers, or its retraction."""
-        lines = [line for number in numbers for line in self.lines_by_number(kind).get(number, ())]
-        return list(self.latest(filter(None, (read_line(line, kind) for line in lines))).values())
+    def lines_in(self, segment: str) -> list[bytes]:
+        """Unparsed. Repositories have the names that they had."""
+        return self._lines(self._segments[segment].data)
 
     def repo_of(self, record: Record) -> str:
         """The present name of a saved record's repository."""
@@ -157,8 +163,11 @@ class Facts:
         ]
 
     def put(self, kind: str, **fields: Any) -> bool:
-        """Record a fact, unless this machine already has just that one. True if it is new."""
-        before = self._of(kind).get(_key({"type": kind, "host": self.host, **fields}))
+        """Record a fact, unless this machine already has just that one. True if it is new.
+
+        It reads all facts of the type, so use `put_over` for those that are many.
+        """
+        before = self._of(kind).get(key_of({"type": kind, "host": self.host, **fields}))
         return self.put_over(before, kind, **fields)
 
     def put_over(self, before: Record | None, kind: str, **fields: Any) -> bool:
@@ -173,8 +182,8 @@ class Facts:
         # Later than what it follows, even if the clock has been set back.
         record["at_ns"] = max(time.time_ns(), after_ns + 1, self._names.changed_ns + 1)
         self._unsaved.append(record)
-        if record["type"] in self._known:
-            self._known[record["type"]][_key(record)] = record
+        if record["type"] in self._few:
+            self._few[record["type"]][key_of(record)] = record
 
     def _put_name(self, kind: str, former: str, name: str) -> None:
         last_ns = max((r["at_ns"] for each in KEYS for r in self._records(each)), default=0)
@@ -182,49 +191,54 @@ class Facts:
         self._learn_names()
 
     def retract(self, record: Record) -> None:
-        self.put(record["type"], **{name: record[name] for name in KEYS[record["type"]]}, gone=True)
-
-    def has_unsaved(self, kind: str) -> bool:
-        return any(record["type"] == kind for record in self._unsaved)
+        """Take back this machine's last record of some thing."""
+        about = {name: record[name] for name in KEYS[record["type"]]}
+        self.put_over(record, record["type"], **about, gone=True)
 
     def save(self) -> bool:
         """False if there was nothing to save."""
-        if not self._log.append(self.host, self._unsaved):
+        if not self._unsaved:
             return False
+        for records in batched(self._unsaved, _RECORDS_PER_SEGMENT):
+            self._log.append(self.host, records)
         self._unsaved = []
         if not self.damage:
-            self._log.merge(self.host, current)
+            self._log.merge(self.host, current, _MOST_MERGED_BYTES)
         self._read_segments()
         return True
+
+    def latest(self, records: Iterable[Record]) -> list[Record]:
+        """The latest record of each thing, under its repository's present name."""
+        return list(self._by_key(records).values())
 
     def _read_segments(self) -> None:
         """Those that are new. A damaged one counts as absent."""
         before, self._segments, self.damage = self._segments, {}, []
-        self._by_number = {}
-        for segment in self._log.segments():
-            path = self._log.folder / segment
+        for name in self._log.segments():
             try:
-                lines = before.get(segment) or _by_type(segment_text(str(path), path.read_bytes()))
-                self._segments[segment] = lines
+                self._segments[name] = before.get(name) or _read_segment(self._log.folder / name)
             except Damaged as error:
                 self.damage.append(str(error))
 
     def _records(self, kind: str) -> Iterator[Record]:
         """Saved or not, each under the name that its repository had."""
-        for _, lines in self.lines(kind):
-            yield from filter(None, (read_line(line, kind) for line in lines))
+        for data, kinds, few in self._segments.values():
+            if kind in kinds:
+                lines = few.get(kind) or _by_type(_text_of(data))[kind]
+                yield from (r for r in map(read_line, lines) if r and r["type"] == kind)
         yield from (record for record in self._unsaved if record["type"] == kind)
 
     def _of(self, kind: str) -> dict[Key, Record]:
-        if kind not in self._known:
-            self._known[kind] = self.latest(self._records(kind))
-        return self._known[kind]
+        if kind not in _FEW:
+            return self._by_key(self._records(kind))
+        if kind not in self._few:
+            self._few[kind] = self._by_key(self._records(kind))
+        return self._few[kind]
 
-    def latest(self, records: Iterable[Record]) -> dict[Key, Record]:
-        """The latest record of each thing, under its repository's present name."""
+    def _by_key(self, records: Iterable[Record]) -> dict[Key, Record]:
         known: dict[Key, Record] = {}
         for record in map(self._renamed, records):
-            if (key := _key(record)) not in known or _is_later(record, known[key]):
+            if (key := key_of(record)) not in known or _is_later(record, known[key]):
                 known[key] = record
         return known
 
@@ -235,7 +249,7 @@ class Facts:
 
     def _learn_names(self) -> None:
         self._names = Names([record for kind in _NAMING for record in self._records(kind)])
-        self._known = {}
+        self._few = {}
         for kind in KEYS if self._names.released else ():
             self._keep_from_next_holder(kind)
 
@@ -249,8 +263,8 @@ class Facts:
         for stored in list(self._records(kind)):
             if stored["host"] == self.host and str(stored.get("repo")) in self._names.released:
                 record = self._renamed(stored)
-                if record["repo"] != stored["repo"] and known[_key(record)] == record:
-                    known[_key(record)] = copy = record | {"at_ns": record["at_ns"] + 1}
+                if record["repo"] != stored["repo"] and known[key_of(record)] == record:
+                    known[key_of(record)] = copy = record | {"at_ns": record["at_ns"] + 1}
                     self._unsaved.append(copy)
 
 

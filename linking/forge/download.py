@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from hindlog.base.batches import batched
 from hindlog.base.text import counted
 from hindlog.linking.forge import queries
 from hindlog.linking.forge.access import ForgeError, access_to
@@ -265,8 +266,7 @@ class _Download:
 
     def _read_again(self, numbers: list[int]) -> None:
         """Read PRs by their numbers. If a batch fails, each of them is asked for on its own."""
-        size = self._sizes[0]
-        batches = [numbers[start : start + size] for start in range(0, len(numbers), size)]
+        batches = batched(numbers, self._sizes[0])
         while batches:
             batch = batches.pop()
             try:
@@ -310,8 +310,7 @@ class _Download:
         return _page(listed, after, [seconds(node["updatedAt"]) for node in nodes], end)
 
     def _read_issues(self, numbers: list[int]) -> None:
-        for start in range(0, len(numbers), _ISSUES_PER_PAGE):
-            batch = numbers[start : start + _ISSUES_PER_PAGE]
+        for batch in batched(numbers, _ISSUES_PER_PAGE):
             reply = self._reader.ask(self._client, queries.chosen(issues=batch))
             self._reader.take_issues(reply, batch)
             if not reply.failed_within(["withIssues"]):

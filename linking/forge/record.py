@@ -1,11 +1,12 @@
 """Keeping what a forge says of a repository's PRs and issues."""
 
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from hindlog.linking.cache.index import with_index
-from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.index import FactIndex
+from hindlog.linking.facts.log import Facts, Key, key_of
 from hindlog.linking.facts.shapes import COMMIT
 from hindlog.linking.forge.download import Fetched
 from hindlog.linking.history.commits import Commit
@@ -14,6 +15,9 @@ from hindlog.linking.pulls import Issue, PullCommit, PullRequest
 from hindlog.linking.results.joined import FORGE, MERGED
 from hindlog.store.archive import Archive
 from hindlog.store.segments import Record
+
+_Last = dict[Key, Record]
+"""The latest saved record of each of some things."""
 
 _RECORDED = ("number", "title", "url", "state", "merged_at", "merge_sha", "head_ref", "author")
 
@@ -36,69 +40,63 @@ def record_pulls(
     facts: Facts,
     repo: str,
     pulls: Collection[PullRequest],
-    issues: Iterable[Issue],
+    issues: Collection[Issue],
 ) -> None:
     """It parses only the earlier facts about these very PRs, issues and commits.
 
     A PR's original commits become facts too: a session may have made what no clone has.
     """
-    known = _known_commits(archive, facts, repo, [c.oid for pull in pulls for c in pull.commits])
+    pull_numbers, issue_numbers = [each.number for each in pulls], [each.number for each in issues]
+
+    def look_up(db: sqlite3.Connection) -> tuple[set[str], _Last]:
+        with db:
+            index = FactIndex(db, facts)
+            shas = [commit.oid for pull in pulls for commit in pull.commits]
+            records = index.about("issue", "number", issue_numbers)
+            for kind in ("pull", "pull_details", "checks"):
+                records += index.about(kind, "number", pull_numbers)
+            return RecordedCommits(db, index).known(repo, shas), {key_of(r): r for r in records}
+
+    if not (pulls or issues):
+        return
+    known, last = with_index(archive, look_up)
     for pull in pulls:
-        before = _last(facts, "pull", repo, pull.number) or {}
+        before = last.get(_key(facts, "pull", repo, pull.number), {})
         if before.get("state") == MERGED and pull.state != MERGED:
             continue  # from a replica that lags behind: a merge cannot be undone
-        _record_pull(facts, repo, pull, before)
+        for kind, fields in _facts_of(pull, before):
+            _put(facts, last, kind, repo, fields)
         for commit in pull.commits:
             if commit.oid not in known:
                 known.add(commit.oid)
                 facts.put_over(None, COMMIT, repo=repo, **_as_commit(commit).fields())
     for issue in issues:
-        _put(facts, "issue", repo, **issue._asdict())
+        _put(facts, last, "issue", repo, issue._asdict())
 
 
-def _known_commits(archive: Archive, facts: Facts, repo: str, shas: list[str]) -> set[str]:
-    def look_up(db: sqlite3.Connection) -> set[str]:
-        with db:
-            return RecordedCommits(db, facts).known(repo, shas)
-
-    return with_index(archive, look_up) if shas else set()
+def _key(facts: Facts, kind: str, repo: str, number: int) -> Key:
+    """That of this machine's record of the forge's answer."""
+    about = {"type": kind, "host": facts.host, "repo": repo, "number": number, "source": FORGE}
+    return key_of(about)
 
 
-def _last(facts: Facts, kind: str, repo: str, number: int) -> Record | None:
-    """What this machine last recorded of the forge's answer."""
-    for record in facts.numbered(kind, [number]):
-        if (record["host"], record["repo"], record.get("source", FORGE)) == (
-            facts.host,
-            repo,
-            FORGE,
-        ):
-            return record
-    return None
+def _put(facts: Facts, last: _Last, kind: str, repo: str, fields: dict[str, Any]) -> None:
+    facts.put_over(last.get(_key(facts, kind, repo, fields["number"])), kind, repo=repo, **fields)
 
 
-def _put(facts: Facts, kind: str, repo: str, number: int, **fields: Any) -> None:
-    facts.put_over(_last(facts, kind, repo, number), kind, repo=repo, number=number, **fields)
-
-
-def _record_pull(facts: Facts, repo: str, pull: PullRequest, before: Record) -> None:
+def _facts_of(pull: PullRequest, before: Record) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each one's type and fields."""
     shas = {*(commit.oid for commit in pull.commits), *pull.former_heads, pull.head_oid}
     if not pull.is_whole:
         shas.update(before.get("commits", ()))
-    _put(
-        facts,
-        "pull",
-        repo,
-        source=FORGE,
-        email=None,
-        commits=sorted(filter(None, shas)),
-        updated_at=pull.updated_at or 0,
-        **{name: getattr(pull, name) for name in _RECORDED},
-    )
+    fields = {name: getattr(pull, name) for name in _RECORDED}
+    fields |= {"source": FORGE, "email": None, "commits": sorted(filter(None, shas))}
+    yield "pull", fields | {"updated_at": pull.updated_at or 0}
     if pull.details:
-        told = {"head_sha": pull.head_oid, "updated_at": pull.updated_at, **_fields(pull.details)}
-        _put(facts, "pull_details", repo, pull.number, **told)
+        about = {"number": pull.number, "head_sha": pull.head_oid, "updated_at": pull.updated_at}
+        yield "pull_details", about | _fields(pull.details)
     if pull.checks:
-        _put(facts, "checks", repo, pull.number, **_fields(pull.checks))
+        yield "checks", {"number": pull.number} | _fields(pull.checks)
 
 
 def _fields(told: Any) -> dict[str, Any]:

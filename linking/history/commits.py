@@ -111,6 +111,10 @@ class Commit:
         }
 
 
+def by_time(commit: Commit) -> tuple[int, str]:
+    return commit.authored_at, commit.sha
+
+
 def scan(db: sqlite3.Connection, repo: str, clone: Clone, floor: int) -> str | None:
     """Add the commits that are new since the last scan. Gives a note if some could not be read."""
     ask = "SELECT floor, tips, stamp FROM clones WHERE (repo, path) = (?, ?)"

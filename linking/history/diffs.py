@@ -26,6 +26,8 @@ _MAX_LINES = 20_000
 _MAX_FILES = 5000
 _MAX_FAILURES = 50
 _BATCH = 1000
+_ADD_PATH = "INSERT OR IGNORE INTO paths (path) VALUES (?)"
+_ADD_CHANGE = "REPLACE INTO changes SELECT id, ?, ?, ? FROM paths WHERE path = ?"
 
 
 class FileChange(NamedTuple):
@@ -112,8 +114,9 @@ class Diffs:
             commit = by_sha[name]
             names = "\0".join(file.path for file in files).encode()
             commit.files = blake2b(names, digest_size=6).hexdigest() if files else ""
-            rows = [(file.path, commit.id, file.old_path, file.patch_id) for file in files]
-            self._db.executemany("REPLACE INTO changes VALUES (?, ?, ?, ?)", rows)
+            rows = [(commit.id, file.old_path, file.patch_id, file.path) for file in files]
+            self._db.executemany(_ADD_PATH, ((file.path,) for file in files))
+            self._db.executemany(_ADD_CHANGE, rows)
             note = "UPDATE commits SET files = ?, recorded = 0 WHERE id = ?"
             self._db.execute(note, (commit.files, commit.id))
             yield name

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from hindlog.base import paths
 from hindlog.linking.git.read import Location, location_at
-from hindlog.linking.sessions.activity import SessionDigest
 
 
 class WorkingTree(NamedTuple):
@@ -37,10 +36,10 @@ class CloneFinder:
         self._holders: dict[str, WorkingTree | None] = {}
         self._exists: dict[str, bool] = {}
 
-    def whereabouts(self, session: SessionDigest) -> Whereabouts:
+    def whereabouts(self, ran: Sequence[str], folders: Sequence[str]) -> Whereabouts:
+        """Of a session that `ran` in some directories, and touched some other `folders`."""
         found = Whereabouts({}, [])
-        ran = list(dict.fromkeys(filter(None, (session.cwd, *session.activity.directories))))
-        for directory in (*ran, *session.activity.folders):
+        for directory in (*ran, *folders):
             if self._is_folder(directory) and (holder := self.holder(directory)):
                 found.inside.setdefault(holder.location, set()).add(holder.top)
         for directory in ran:

@@ -5,14 +5,23 @@ import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from hindlog.base.batches import batched
 from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
-from hindlog.linking.history.commits import Commit, originals
+from hindlog.linking.history.commits import Commit, by_time, originals
 from hindlog.linking.times import NEVER
 
 _SELECT = """SELECT id, sha, parents, author, email, authored_at, committed_at, subject, listed,
     pull, files, on_default FROM commits"""
 _IN_SPANS = """SELECT c.id FROM json_each(?) span CROSS JOIN commits c
     ON c.{time} BETWEEN json_extract(span.value, '$[0]') AND json_extract(span.value, '$[1]')"""
+
+
+def batches_of_commits(
+    db: sqlite3.Connection, repo: str, size: int, condition: str, *values: object
+) -> list[list[int]]:
+    """The ids of the commits that meet a condition, oldest first. All at once may not fit in memory."""
+    ask = f"SELECT id FROM commits WHERE {condition} AND repo = ? ORDER BY +authored_at, sha"
+    return batched([commit_id for (commit_id,) in db.execute(ask, (*values, repo))], size)
 
 
 class Commits(Mapping[str, Commit]):
@@ -46,6 +55,10 @@ class Commits(Mapping[str, Commit]):
                 self._read[sha] = Commit(commit_id, sha, parents.split(), *rest)
             found.append(self._read[sha])
         return found
+
+    def with_ids(self, ids: Iterable[int]) -> list[Commit]:
+        """Oldest first."""
+        return sorted(self.where(f"id IN {EACH}", listed(ids)), key=by_time)
 
     def authored_at(self, times: Iterable[int]) -> list[Commit]:
         return self.where(f"authored_at IN {EACH}", listed(times))

@@ -1,88 +1,47 @@
-"""Finding `commit` facts by hash or by time, so that a run need not read a whole history of them.
-
-The cache tells in which line of which segment each one is. Whatever was made from a commit's facts
-is marked as out of date when a segment that speaks of it comes or goes.
-"""
+"""Finding `commit` facts by hash or by time, so that a run need not read a whole history of them."""
 
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from hindlog.base.text import valid_utf8
 from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
-from hindlog.linking.facts.log import Facts, oldest_first, read_line
-from hindlog.linking.facts.shapes import COMMIT
+from hindlog.linking.facts.index import LISTED_HASH_CHARS, FactIndex
+from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.history.commits import Commit
-from hindlog.linking.times import NEVER
-from hindlog.store.segments import Record, load_record
+from hindlog.store.segments import Record
 
 ByRepo = dict[str, dict[str, Commit]]
 """Commits by their repository, then by their hash."""
 
-_OF_SEGMENT = "SELECT sha FROM commit_facts WHERE segment = :segment"
-_OUTDATE_SLICES = f"""UPDATE commit_slices SET file = NULL WHERE from_at IN (
-    SELECT (SELECT max(from_at) FROM commit_slices WHERE from_at <= authored_at)
-    FROM commit_facts WHERE sha IN ({_OF_SEGMENT}))"""
-_OUTDATE_COMMITS = f"UPDATE commits SET recorded = 0 WHERE recorded AND sha IN ({_OF_SEGMENT})"
-_FIND_IN_HISTORY = """UPDATE commit_facts INDEXED BY outside_history SET in_history = 1
+_FIND_IN_HISTORY = """UPDATE commit_facts AS f INDEXED BY outside_history SET in_history = 1
     WHERE NOT in_history AND EXISTS (
-    SELECT 1 FROM commits c WHERE c.sha = commit_facts.sha AND c.repo = commit_facts.repo)"""
+    SELECT 1 FROM commits c WHERE c.sha >= f.sha AND c.sha < f.sha || '~' AND c.repo = f.repo)"""
 
 
 class RecordedCommits:
-    """Of all machines. It knows only the facts that were saved by its last `update`."""
+    """Of all machines."""
 
-    def __init__(self, db: sqlite3.Connection, facts: Facts) -> None:
-        self._db, self._facts = db, facts
-        self._lines: dict[int, list[bytes]] = {}
-        """By the segment's number in the cache."""
-        self.update()
+    def __init__(self, db: sqlite3.Connection, index: FactIndex) -> None:
+        self._db, self._index = db, index
 
-    def update(self) -> None:
-        """Take in the segments that are new, and drop those that were merged away or are damaged."""
-        db, facts = self._db, self._facts
-        # The rows have each repository's present name, so after a rename all segments are new.
-        present = {f"{name} {facts.viewpoint}": lines for name, lines in facts.lines(COMMIT)}
-        numbers = dict(db.execute("SELECT name, id FROM fact_segments"))
-        for name in numbers.keys() - present.keys():
-            self._outdate(numbers[name])
-            db.execute("DELETE FROM commit_facts WHERE segment = ?", (numbers[name],))
-            db.execute("DELETE FROM fact_segments WHERE id = ?", (numbers[name],))
-        for name in sorted(present.keys() - numbers.keys()):
-            numbers[name] = self._add(name, present[name])
-            self._outdate(numbers[name])
-        db.execute(_FIND_IN_HISTORY)
-        self._lines = {numbers[name]: lines for name, lines in present.items()}
-
-    def _add(self, name: str, lines: list[bytes]) -> int:
-        added = self._db.execute("INSERT INTO fact_segments (name) VALUES (?)", (name,))
-        segment = added.lastrowid or 0
-        rows = (
-            (record["sha"], self._facts.repo_of(record), segment, number, record.get("authored_at"))
-            for number, line in enumerate(lines)
-            if (record := read_line(line, COMMIT)) and _can_be_listed(record)
-        )
-        self._db.executemany("INSERT INTO commit_facts VALUES (?, ?, ?, ?, ?, 0)", rows)
-        return segment
-
-    def _outdate(self, segment: int) -> None:
-        for statement in (_OUTDATE_SLICES, _OUTDATE_COMMITS):
-            self._db.execute(statement, {"segment": segment})
-
-    def own(self, repo: str, shas: Iterable[str]) -> dict[str, Record]:
-        """This machine's last record of each of these commits, which may be a retraction."""
-        records = self._records(f"sha IN {EACH} AND repo = ?", listed(shas), repo)
-        return {record["sha"]: record for record in records if record["host"] == self._facts.host}
+    def by_host(self, host: str, repo: str, shas: Iterable[str]) -> dict[str, Record]:
+        """One machine's last record of each of these commits, which may be a retraction."""
+        records = self._records(f"sha IN {EACH} AND repo = ?", _as_listed(shas), repo)
+        return {record["sha"]: record for record in records if record["host"] == host}
 
     def known(self, repo: str, shas: Iterable[str]) -> set[str]:
         """Those of these commits of which some machine has a fact."""
-        records = self._records(f"sha IN {EACH} AND repo = ?", listed(shas), repo)
+        records = self._records(f"sha IN {EACH} AND repo = ?", _as_listed(shas), repo)
         return {record["sha"] for record in records if not record.get("gone")}
 
     def outside_history(self, repo: str) -> dict[str, Commit]:
         """The commits that are gone from the clones, or that only a forge or another machine has."""
-        self._db.execute(_FIND_IN_HISTORY)
+        self.find_in_history()
         return _joined(self._records("repo = ? AND NOT in_history", repo))[repo]
+
+    def find_in_history(self) -> None:
+        """Note which of the facts are about commits that the cache has from a clone."""
+        self._db.execute(_FIND_IN_HISTORY)
 
     def with_copies(self, prefixes: Iterable[str]) -> ByRepo:
         """The commits whose hashes begin so, and all that may be copies of them.
@@ -90,7 +49,7 @@ class RecordedCommits:
         A copy was authored in the same second.
         """
         ask = f"SELECT DISTINCT authored_at FROM {STARTS_WITH_EACH.format(table='commit_facts')}"
-        times = {at for (at,) in self._db.execute(ask, (listed(prefixes),)) if at is not None}
+        times = {at for (at,) in self._db.execute(ask, (_as_listed(prefixes),)) if at is not None}
         found = self._authored(f"authored_at IN {EACH}", listed(times))
         return _joined(found, lambda commit: commit.authored_at in times)
 
@@ -104,17 +63,12 @@ class RecordedCommits:
         return self._records(f"sha IN (SELECT sha FROM commit_facts WHERE {condition})", *values)
 
     def _records(self, condition: str, *values: object) -> list[Record]:
-        rows = self._db.execute(f"SELECT segment, line FROM commit_facts WHERE {condition}", values)
-        # They were found to be well formed when they were taken in.
-        records = (load_record(self._lines[segment][line]) for segment, line in rows)
-        return list(self._facts.latest(records).values())
+        ask = f"SELECT segment, line FROM commit_facts WHERE {condition}"
+        return self._index.at_lines(self._db.execute(ask, values))
 
 
-def _can_be_listed(record: Record) -> bool:
-    """Git gives no other kind of name or time, but a fact from another machine may hold anything."""
-    at = record.get("authored_at", 0)
-    names = record["repo"] + record["sha"]
-    return type(at) is int and abs(at) < NEVER and valid_utf8(names) == names
+def _as_listed(shas: Iterable[str]) -> str:
+    return listed(sha[:LISTED_HASH_CHARS] for sha in shas)
 
 
 def _joined(records: list[Record], is_wanted: Callable[[Commit], bool] = lambda _: True) -> ByRepo:

@@ -6,8 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from hindlog.linking.cache import topics
+from hindlog.linking.cache.topics import Topic
 from hindlog.linking.history.commits import Commit
+from hindlog.linking.lookups import Lookups
 from hindlog.linking.sessions.activity import CallSite, CommitCall, SessionDigest
+from hindlog.linking.sessions.subjects import (
+    SLACK_SECONDS,
+    is_telling,
+    span_of,
+    subjects_made,
+    unquoted,
+)
 from hindlog.linking.times import REACH_SECONDS
 
 # How it is known that a call made a commit.
@@ -23,12 +33,6 @@ LISTED = "listed"
 """The commit is a squash, and lists the subject of a commit that the call made."""
 
 _ROUNDING_SECONDS = 2
-_SLACK_SECONDS = 120
-"""Some agents stamp a call when it ends, and a hook may have run long before that."""
-_TELLING_CHARS = 15
-_QUOTING = re.compile(r"""[\s"'`\\]+""")
-# The first line after `-m`, which may open a here-document: -m "$(cat <<'EOF'
-_MESSAGE = re.compile(r"""\s-\w*m\s*["']?(?:\$\(cat\s*<<-?\s*\S+\s*)?([^\n"]+)""")
 
 
 class MakingCall(NamedTuple):
@@ -50,18 +54,21 @@ class _Fit(NamedTuple):
         return self.how != HASH, self.how == REPORT, self.seconds_apart
 
 
-def is_telling(subject: str) -> bool:
-    """Whether a subject is too particular to be shared by chance, as "wip" or "Fix tests" are."""
-    return len(_unquoted(subject)) >= _TELLING_CHARS
-
-
 def call_spans(sessions: Mapping[str, SessionDigest]) -> list[tuple[float, float]]:
     """The times at which a commit may have been made by a call. Any squash may list one, too."""
-    return [_span(each.call) for s in sessions.values() for each in s.activity.commit_calls]
+    return [span_of(each.call) for s in sessions.values() for each in s.activity.commit_calls]
 
 
-def _span(call: CallSite) -> tuple[float, float]:
-    return call.at - _SLACK_SECONDS, call.ended_at + _SLACK_SECONDS
+def possible_makers(lookups: Lookups, commits: Iterable[Commit]) -> dict[str, SessionDigest]:
+    """The sessions with a call from the time of one of some commits, or with a subject that it lists."""
+    hours: set[Topic] = set()
+    session_ids: set[str] = set()
+    for commit in commits:
+        for at in (commit.authored_at, commit.committed_at):
+            hours |= topics.COMMITTING.of_hours(at, at)
+        for subject in _subjects_listed(commit) if commit.is_squash else ():
+            session_ids |= lookups.listed_near(topics.SUBJECT.of(subject), commit.last_at)
+    return lookups.sessions(session_ids | lookups.listed_under(hours))
 
 
 def making_calls(
@@ -77,13 +84,13 @@ def making_calls(
     for session in sessions.values():
         for commit_call in session.activity.commit_calls:
             call = commit_call.call
-            from_at, until = _span(call)
+            from_at, until = span_of(call)
             start, end = bisect_left(times, from_at), bisect_right(times, until)
             near = list(dict.fromkeys(by_sha[sha] for _, sha in stamps[start:end]))
             for fit in _fits(commit_call, near) if near else ():
                 fits[fit.commit.sha].append((fit, MakingCall(session.session_id, call, fit.how)))
-            for subject in _subjects_made(commit_call):
-                by_subject[_unquoted(subject)].append(MakingCall(session.session_id, call, LISTED))
+            for subject in subjects_made(commit_call):
+                by_subject[subject].append(MakingCall(session.session_id, call, LISTED))
     made = {sha: _surest(candidates) for sha, candidates in fits.items()}
     for commit in commits:
         if commit.is_squash and (listed := list(_listed_in(commit, by_subject))):
@@ -110,7 +117,7 @@ def _fits(commit_call: CommitCall, near: list[Commit]) -> Iterator[_Fit]:
     if ran_commit and "--amend" in words:  # amending keeps the author's time
         apart = {c: min(apart[c], _seconds_apart(c.committed_at, call)) for c in near}
     # Output alone may be quoting another's commit, so that must have been made within the call.
-    slack = _SLACK_SECONDS if ran_commit else 0
+    slack = SLACK_SECONDS if ran_commit else 0
     in_time = [commit for commit in near if apart[commit] <= slack]
 
     def nearest(commits: list[Commit]) -> list[_Fit]:
@@ -123,26 +130,21 @@ def _fits(commit_call: CommitCall, near: list[Commit]) -> Iterator[_Fit]:
         if commit := next((c for c in possible if c.sha.startswith(prefix)), None):
             yield _Fit(commit, HASH, apart[commit])
         else:
-            yield from nearest([c for c in in_time if _unquoted(c.subject) == _unquoted(subject)])
+            yield from nearest([c for c in in_time if unquoted(c.subject) == unquoted(subject)])
     if not in_time:
         return
-    unquoted = _unquoted(words)
+    bare_words = unquoted(words)
     if commit_call.from_report:
         hashes = tuple(re.findall(r"\b[0-9a-f]{7,64}\b", words))
         for commit in in_time:
-            is_named = _is_named(commit.subject, words.replace("`", '"'), unquoted)
+            is_named = _is_named(commit.subject, words.replace("`", '"'), bare_words)
             if is_named or commit.sha.startswith(hashes):
                 yield _Fit(commit, REPORT, 0)
     elif len(commit_call.printed) < words.count("commit"):  # some commit may have been quiet
-        printed = {_unquoted(subject) for _, subject in commit_call.printed}
+        printed = {unquoted(subject) for _, subject in commit_call.printed}
         for subject in dict.fromkeys(commit.subject for commit in in_time):
-            if _unquoted(subject) not in printed and _is_named(subject, words, unquoted):
+            if unquoted(subject) not in printed and _is_named(subject, words, bare_words):
                 yield from nearest([commit for commit in in_time if commit.subject == subject])
-
-
-def _unquoted(text: str) -> str:
-    """Without spaces, quotes and backslashes, which differ between a command and its commit."""
-    return _QUOTING.sub("", text)
 
 
 def _seconds_apart(time: int, call: CallSite) -> float:
@@ -153,27 +155,23 @@ def _seconds_apart(time: int, call: CallSite) -> float:
 def _is_named(subject: str, command: str, unquoted_command: str) -> bool:
     """A telling subject may be anywhere in the command. A short one must be a whole argument."""
     if is_telling(subject):
-        return _unquoted(subject) in unquoted_command
+        return unquoted(subject) in unquoted_command
     whole = rf"""(?:["'\n=]|-\w*m\s*){re.escape(subject)}(?:["'\n]|\s*$|\s*[;&|]|\s+-)"""
     return bool(subject and re.search(whole, command))
 
 
-def _subjects_made(commit_call: CommitCall) -> list[str]:
-    """The telling subjects of a call's commits: as git printed them, or else as `-m` gave one."""
-    if commit_call.from_report or not commit_call.words:
-        return []
-    subjects = [subject for _, subject in commit_call.printed]
-    if not subjects and (message := _MESSAGE.search(commit_call.words)):
-        subjects = [message[1].partition("' ")[0]]
-    return list(filter(is_telling, subjects))
+def _subjects_listed(squash: Commit) -> list[str]:
+    """Its title and each subject that it lists, unquoted."""
+    title = re.sub(r" \([#!]\d+\)$", "", squash.subject)
+    subjects = dict.fromkeys([title, *(squash.listed_subjects or "").split("\n")])
+    return list(map(unquoted, subjects))
 
 
 def _listed_in(squash: Commit, by_subject: Mapping[str, list[MakingCall]]) -> Iterator[MakingCall]:
-    """For the squash's title and each subject that it lists, the last call that made such a commit."""
-    title = re.sub(r" \([#!]\d+\)$", "", squash.subject)
+    """For each subject of a squash, the last call that made such a commit."""
     start = squash.authored_at - REACH_SECONDS
-    for subject in dict.fromkeys([title, *(squash.listed_subjects or "").split("\n")]):
-        calls = by_subject.get(_unquoted(subject), ())
+    for subject in _subjects_listed(squash):
+        calls = by_subject.get(subject, ())
         earlier = [each for each in calls if start <= each.call.at < squash.last_at]
         # A subject that several sessions used, such as "Address review comments", points to none.
         if len({each.session_id for each in earlier}) == 1:

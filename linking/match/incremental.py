@@ -4,19 +4,19 @@ The cache keeps each commit's findings. Whatever may change them, such as a new 
 commit that arrives late, sets them to NULL, and the next run matches that commit again.
 """
 
-import sqlite3
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from hindlog.base.progress import Progress
 from hindlog.linking.cache.index import EACH, listed
 from hindlog.linking.history.commits import Ancestry, Commit
 from hindlog.linking.history.diffs import Diffs, FileChange
-from hindlog.linking.history.graph import History, Originals
-from hindlog.linking.match.commit_calls import MakingCall
+from hindlog.linking.history.graph import Commits, Originals, batches_of_commits
+from hindlog.linking.lookups import Known, Lookups
+from hindlog.linking.match.candidates import Candidates, Repository, note_involved
 from hindlog.linking.match.findings import (
     CommitFindings,
     pack_findings,
-    unpack_findings,
 )
 from hindlog.linking.match.matcher import Matcher, command_reach
 from hindlog.linking.match.timelines import IsOutside, Timelines, edit_times
@@ -29,6 +29,8 @@ from hindlog.linking.times import (
 )
 
 _BATCH = 2000
+_UNMATCHED = "findings IS NULL AND (files NOT NULL OR parents NOT LIKE '% %')"
+"""A merge has no diff of its own, and is never matched."""
 
 _Changes = Mapping[Commit, list[FileChange]]
 
@@ -37,46 +39,34 @@ class IncrementalMatcher:
     """Matches one repository's commits from the time `floor` on. `diffs` reads each of its clones."""
 
     def __init__(
-        self, db: sqlite3.Connection, history: History, diffs: Mapping[str, Diffs], floor: int
+        self, known: Known, repository: Repository, diffs: Mapping[str, Diffs], floor: int
     ) -> None:
-        self._db = db
-        self._history = history
+        self.repository = repository
+        self._known, self._db = known, known.db
         self._diffs = diffs
         self._floor = floor
 
-    def run(
-        self, made: Mapping[str, list[MakingCall]], progress: Callable[[str, int, int], None]
-    ) -> int:
+    def run(self, progress: Progress) -> int:
         """Returns how many commits were matched."""
-        self._read_files()
-        due = sorted((c for c in self._unmatched() if c.files is not None), key=_by_time)
+        for ids in self._batches(f"{_UNMATCHED} AND files IS NULL"):
+            self._read_files(Commits(self._db, self.repository.name).with_ids(ids))
+        batches = self._batches(_UNMATCHED)
         matched = 0
-        for start in range(0, len(due), _BATCH):
-            progress("Matching commits", start, len(due))
-            matched += self._match(due[start : start + _BATCH], made)
+        for number, ids in enumerate(batches):
+            progress("Matching commits", number * _BATCH, sum(map(len, batches)))
+            matched += self._match(ids)
             self._db.commit()
         return matched
 
-    def again(
-        self, shas: Sequence[str], made: Mapping[str, list[MakingCall]], is_outside: IsOutside
-    ) -> None:
+    def again(self, shas: Sequence[str], is_outside: IsOutside) -> None:
         """Match these commits anew, without the edits that were made in other repositories."""
-        known = [self._history.commits[sha] for sha in shas]
-        due = sorted((commit for commit in known if commit.last_at >= self._floor), key=_by_time)
-        for start in range(0, len(due), _BATCH):
-            self._match(due[start : start + _BATCH], made, is_outside)
+        for ids in self._batches(f"sha IN {EACH}", listed(shas)):
+            self._match(ids, is_outside)
 
-    def findings(self, commits: Iterable[Commit]) -> dict[str, CommitFindings | None]:
-        """For those of the commits that have been matched; None if no session came near one."""
-        ask = f"SELECT sha, findings FROM commits WHERE id IN {EACH} AND findings NOT NULL"
-        rows = self._db.execute(ask, (listed(commit.id for commit in commits),))
-        return {sha: unpack_findings(data) for sha, data in rows}
-
-    def _unmatched(self) -> list[Commit]:
-        """A merge has no diff of its own, and is never matched."""
-        unmatched = """findings IS NULL AND max(authored_at, committed_at) >= ?
-            AND (files NOT NULL OR parents NOT LIKE '% %')"""
-        return self._history.commits.where(unmatched, self._floor)
+    def _batches(self, condition: str, *values: object) -> list[list[int]]:
+        condition += " AND max(authored_at, committed_at) >= ?"
+        repo = self.repository.name
+        return batches_of_commits(self._db, repo, _BATCH, condition, *values, self._floor)
 
     def _read(
         self, commits: Sequence[Commit], read: Callable[[Diffs, list[Commit]], None]
@@ -88,21 +78,22 @@ class IncrementalMatcher:
             left = [commit for commit in left if commit.sha in diffs.unreadable]
         return {commit.sha for commit in left}
 
-    def _read_files(self) -> None:
-        new = [commit for commit in self._unmatched() if commit.files is None]
+    def _read_files(self, new: list[Commit]) -> None:
+        """`new` are oldest first."""
         self._read(new, Diffs.read_files)
         ask = "SELECT 1 FROM commits WHERE repo = ? AND findings NOT NULL"
-        if not (new and self._db.execute(ask, (self._history.repo,)).fetchone()):
+        if not self._db.execute(ask, (self.repository.name,)).fetchone():
             return
         # A commit that arrives late may have spent lines that later ones were credited with.
         first_changed_at: dict[str, int] = {}
-        for commit in sorted(new, key=_by_time):
+        for commit in new:
             for change in self._changes(commit):
                 first_changed_at.setdefault(change.path, commit.authored_at)
         self._db.executemany(
             """UPDATE commits SET findings = NULL WHERE repo = ? AND +authored_at >= ?
-            AND findings NOT NULL AND id IN (SELECT commit_id FROM changes WHERE path = ?)""",
-            [(self._history.repo, time, path) for path, time in first_changed_at.items()],
+            AND findings NOT NULL AND id IN (
+            SELECT commit_id FROM paths JOIN changes ON path_id = paths.id WHERE path = ?)""",
+            [(self.repository.name, time, path) for path, time in first_changed_at.items()],
         )
 
     def _read_lines(self, commits: list[Commit], changes: _Changes) -> set[str]:
@@ -120,41 +111,51 @@ class IncrementalMatcher:
         return self._read(unread(commits), Diffs.read_lines)
 
     def _changes(self, commit: Commit) -> list[FileChange]:
-        ask = "SELECT path, old_path, patch FROM changes WHERE commit_id = ? ORDER BY path"
+        ask = """SELECT path, old_path, patch FROM changes CROSS JOIN paths ON id = path_id
+            WHERE commit_id = ? ORDER BY path"""
         return list(map(FileChange._make, self._db.execute(ask, (commit.id,))))
 
-    def _match(
-        self,
-        commits: list[Commit],
-        made: Mapping[str, list[MakingCall]],
-        is_outside: IsOutside | None = None,
-    ) -> int:
+    def _match(self, ids: list[int], is_outside: IsOutside | None = None) -> int:
+        """A commit that cannot be read stays unmatched, so the next run tries again."""
+        candidates = Candidates(Lookups(self._known), self.repository)
+        commits = candidates.history.commits.with_ids(ids)
+        readable = [commit for commit in commits if commit.files is not None]
+        results = self._find(readable, candidates, is_outside) if readable else {}
+        self._db.executemany(
+            "UPDATE commits SET findings = ? WHERE id = ?",
+            [(pack_findings(findings), commit.id) for commit, findings in results.items()],
+        )
+        made = candidates.made([commit for commit in commits if commit.is_squash])
+        note_involved(self._db, commits, results, made)
+        return len(results)
+
+    def _find(
+        self, commits: list[Commit], candidates: Candidates, is_outside: IsOutside | None
+    ) -> dict[Commit, CommitFindings | None]:
+        history = candidates.history
         start = commits[0].authored_at - REACH_SECONDS
         end = max(commit.last_at for commit in commits) + SLACK_SECONDS
         changes = {commit: self._changes(commit) for commit in commits}
         edited = self._edited(changes, start, end)
         unreadable = self._read_lines(edited, changes)
-        timelines = Timelines(self._db, self._history, self._floor, start, end, is_outside)
-        original = Originals(self._history.commits, self._floor)
+        timelines = Timelines(self._db, history, self._floor, start, end, is_outside)
+        original = Originals(history.commits, self._floor)
         names = {name for commit in edited for change in changes[commit] for name in change.names}
         # A commit from before the first edit holds none, so the history is not walked back to it.
         times = (edit_times(self._db, name, start, end) for name in (ANY_FILE, *names))
         since = min((each[0] for each in times if each), default=end) - SLACK_SECONDS
         rivals = (each.commit for name in names for each in timelines.commits(name))
-        ancestry = Ancestry(self._history.commits, (c for c in rivals if c.last_at >= since))
+        ancestry = Ancestry(history.commits, (c for c in rivals if c.last_at >= since))
+        made = candidates.made(candidates.with_copies(edited))
         results: dict[Commit, CommitFindings | None] = dict.fromkeys(commits)
         for commit in edited:
             if commit.sha in unreadable:
-                del results[commit]  # it stays unmatched, so the next run tries again
+                del results[commit]
                 continue
             committers = {each.session_id for each in made.get(original[commit.sha], ())}
             matcher = Matcher(commit, ancestry, original, timelines, committers)
             results[commit] = matcher.find(changes[commit])
-        self._db.executemany(
-            "UPDATE commits SET findings = ? WHERE id = ?",
-            [(pack_findings(findings), commit.id) for commit, findings in results.items()],
-        )
-        return len(results)
+        return results
 
     def _edited(self, changes: _Changes, start: int, end: int) -> list[Commit]:
         """The commits with a file that a session may have edited. Only their lines are read."""
@@ -182,7 +183,3 @@ def _any_before(commit: Commit, times: list[float], reach_seconds: int) -> bool:
     """Whether one of some sorted times is within reach before the commit or its last amendment."""
     position = bisect_left(times, commit.authored_at - reach_seconds)
     return position < len(times) and times[position] <= commit.last_at + SLACK_SECONDS
-
-
-def _by_time(commit: Commit) -> tuple[int, str]:
-    return commit.authored_at, commit.sha

@@ -21,23 +21,21 @@ directory.
 """
 
 import posixpath
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hindlog.base import paths
-from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.history.clones import LOCAL
+from hindlog.linking.lookups import Lookups
 from hindlog.linking.sessions.activity import SessionDigest
+from hindlog.store.segments import Record
 
 DIRECTORY, REMOTE, HASHES, LINES = "directory", "remote", "hashes", "lines"
 BRANCH, PARENT_FOLDER, NEIGHBOUR, GIVEN = "branch", "parent_folder", "neighbour", "given"
 STRENGTH = (DIRECTORY, REMOTE, HASHES, LINES, BRANCH, PARENT_FOLDER, NEIGHBOUR, GIVEN)
 CERTAIN = (DIRECTORY, REMOTE, HASHES)
-
-Trees = dict[tuple[str | None, str], set[str]]
-"""For a machine and a directory on it, the repositories that sessions found there."""
 
 
 @dataclass
@@ -64,23 +62,25 @@ class _Holder(NamedTuple):
 
 
 class Placements:
-    """The placements of all sessions: those in the facts, and those that this run adds."""
+    """Those in the facts, and those that this run adds. A session's are read when first asked for.
 
-    def __init__(self, facts: Facts, sessions: Mapping[str, SessionDigest]) -> None:
-        self._facts = facts
+    Only the `sessions` of one period can be placed.
+    """
+
+    def __init__(self, lookups: Lookups, sessions: Mapping[str, SessionDigest]) -> None:
+        self._lookups, self._facts = lookups, lookups.known.facts
         self._sessions = sessions
-        self._known: dict[str, dict[str, Placement]] = defaultdict(dict)
+        self._known: dict[str, dict[str, Placement]] = {}
+        self._recorded: dict[tuple[str, str], Record] = {}
+        """This machine's last records, by session and repository."""
         self._changed: set[tuple[str, str]] = set()
-        for record in facts.all("place"):
-            if record["session_id"] in sessions and record["placed_by"] in STRENGTH:
-                self.add(
-                    record["session_id"], record["repo"], record["placed_by"], record["directories"]
-                )
-        self._changed.clear()
+        self._read(sessions)
 
     def of(self, session_id: str) -> Mapping[str, Placement]:
         """A session's placements, by repository."""
-        return self._known.get(session_id, {})
+        if session_id not in self._known:
+            self._read([session_id])
+        return self._known[session_id]
 
     def add(self, session_id: str, repo: str, placed_by: str, directories: Iterable[str]) -> None:
         is_new = repo not in self._known[session_id]
@@ -90,10 +90,26 @@ class Placements:
 
     def save(self) -> None:
         for session_id, repo in sorted(self._changed):
-            placement = self._known[session_id][repo]
+            placement, before = (
+                self._known[session_id][repo],
+                self._recorded.get((session_id, repo)),
+            )
             said = {"placed_by": placement.placed_by, "directories": sorted(placement.directories)}
-            self._facts.put("place", repo=repo, session_id=session_id, **said)
-        self._changed.clear()
+            self._facts.put_over(before, "place", repo=repo, session_id=session_id, **said)
+        self._lookups.known.index.save()
+
+    def _read(self, session_ids: Collection[str]) -> None:
+        self._known.update((session_id, {}) for session_id in session_ids)
+        archived = filter(self._lookups.known.roster.__contains__, session_ids)
+        records = self._lookups.facts("place", "session_id", archived)
+        for record in records:
+            if record["host"] == self._facts.host:
+                self._recorded[record["session_id"], record["repo"]] = record
+        for record in oldest_first(records):
+            if (placed_by := record["placed_by"]) in STRENGTH:
+                own = self._known[record["session_id"]]
+                placement = own.setdefault(record["repo"], Placement(placed_by))
+                placement.strengthen(placed_by, record["directories"])
 
     def holds(self, session_id: str, repo: str, top: str) -> bool:
         """Whether this is a working tree of the repository. An empty `top` stands for any."""
@@ -127,16 +143,6 @@ class Placements:
         """Whether this could be a clone within another's working tree, as a submodule is."""
         holder = self._holder(session_id, repo, top, CERTAIN)
         return bool(holder and not holder.is_this_repo and holder.top_length < len(top))
-
-    def trees(self, strengths: Collection[str]) -> Trees:
-        """The working trees that are known by these kinds of evidence."""
-        found: Trees = defaultdict(set)
-        for session_id, placements in self._known.items():
-            for repo, placement in placements.items():
-                if placement.placed_by in strengths:
-                    for top in filter(paths.is_particular, placement.directories):
-                        found[self._sessions[session_id].host, top].add(repo)
-        return dict(found)
 
     def _holder(
         self, session_id: str, repo: str, path: str, strengths: Collection[str]

@@ -7,12 +7,14 @@ There are three rounds, from the surest evidence to the weakest: `by_what_was_se
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from functools import cache
 from typing import NamedTuple
 
 from hindlog.base import paths
 from hindlog.linking.history.commits import Commit
-from hindlog.linking.match.commit_calls import HASH, LISTED, MakingCall, is_telling
+from hindlog.linking.match.candidates import Nearby, Repository
+from hindlog.linking.match.commit_calls import HASH, LISTED
 from hindlog.linking.match.findings import (
     CommitFindings,
     SessionFinding,
@@ -30,8 +32,10 @@ from hindlog.linking.match.placements import (
     STRENGTH,
     Placements,
 )
+from hindlog.linking.match.trees import KnownTrees, Tree
 from hindlog.linking.sessions.activity import SessionDigest
 from hindlog.linking.sessions.agent_traces import INSTRUCTION_FILES
+from hindlog.linking.sessions.subjects import is_telling
 from hindlog.linking.times import (
     DAY_SECONDS,
 )
@@ -70,27 +74,37 @@ class RepoEvidence(NamedTuple):
 
 
 class Placer:
-    """Adds to `placements` what each kind of evidence shows."""
+    """Adds to `placements` what each kind of evidence shows of one period's `sessions`."""
 
-    def __init__(self, placements: Placements, sessions: Mapping[str, SessionDigest]) -> None:
+    def __init__(
+        self, placements: Placements, sessions: Mapping[str, SessionDigest], trees: KnownTrees
+    ) -> None:
         self._placements = placements
         self._sessions = sessions
+        self._known_trees = trees
 
-    def hashes_seen(self) -> set[str]:
-        """The starts of all the hashes that `by_what_was_seen` may look for."""
-        sessions = self._sessions.values()
-        listed = {text for session in sessions for text, _ in session.activity.hashes}
-        return listed | {session.commit for session in sessions if session.commit}
+    def own_trees(self) -> Iterator[tuple[Tree, str, str]]:
+        """Where the sessions have been placed so far, as `KnownTrees.add` takes it."""
+        for session_id, session in self._sessions.items():
+            for repo, placement in self._placements.of(session_id).items():
+                for top in filter(paths.is_particular, placement.directories):
+                    yield (session.host, top), repo, placement.placed_by
 
-    def by_what_was_seen(
-        self,
-        repo: str,
-        names: Set[str],
-        commits: Iterable[str],
-        made: Iterable[tuple[Commit, MakingCall]],
-    ) -> None:
+    def _trees(self, strengths: Collection[str]) -> Callable[[Tree], set[str]]:
+        """Gives the repositories that sessions have by now found in a directory, by such evidence."""
+        own = defaultdict(set)
+        for tree, repo, placed_by in self.own_trees():
+            if placed_by in strengths:
+                own[tree].add(repo)
+        return cache(lambda tree: own[tree] | self._known_trees.repos_at(tree, strengths))
+
+    def by_what_was_seen(self, repository: Repository, nearby: Nearby) -> None:
         """By a remote that a session named, or by commits that it made or listed."""
-        placements, hashes = self._placements, {sha[:7]: sha for sha in commits}
+        placements, repo, names = self._placements, repository.name, repository.names
+        sessions = self._sessions.values()
+        texts = {text for session in sessions for text, _ in session.activity.hashes}
+        texts.update(session.commit for session in sessions if session.commit)
+        hashes = {commit.sha[:7]: commit.sha for commit in nearby.candidates.with_hashes(texts)}
 
         def is_known(text: str | None) -> bool:
             return bool(text and hashes.get(text[:7], "").startswith(text))
@@ -115,7 +129,10 @@ class Placer:
                     where and not placements.is_elsewhere(session_id, repo, where, names)
                 ):
                     self._offer(session_id, repo, how, where)
+        made = ((nearby.commits[sha], each) for sha, calls in nearby.made.items() for each in calls)
         for commit, (session_id, call, how) in made:
+            if session_id not in self._sessions:
+                continue
             sure = how != LISTED and is_telling(commit.subject) and call.timed
             if how == HASH or (
                 sure and not placements.is_elsewhere(session_id, repo, call.cwd or "", names)
@@ -141,9 +158,9 @@ class Placer:
                 self._placements.add(session_id, best.pop(), LINES, [top])
             else:
                 doubtful.append((session_id, top, best, most))
-        trees = self._placements.trees((*CERTAIN, LINES))
+        trees = self._trees((*CERTAIN, LINES))
         for session_id, top, best, most in doubtful:
-            usual = trees.get((self._sessions[session_id].host, top), best)
+            usual = trees((self._sessions[session_id].host, top)) or best
             chosen = best & usual
             if not chosen and most >= _PLAIN_WEIGHT:
                 chosen = best
@@ -168,17 +185,17 @@ class Placer:
 
     def by_circumstances(self, repositories: Sequence[RepoEvidence]) -> None:
         """By branches, and by where directories lay. This never overrules other evidence."""
-        placements, trees = self._placements, self._placements.trees((*CERTAIN, LINES))
+        placements, trees = self._placements, self._trees((*CERTAIN, LINES))
         for evidence in repositories:
             for finding in (each for _, findings in evidence.found for each in findings.sessions):
                 session, top = self._sessions.get(finding.session_id), finding.top
                 if session and not placements.holds(session.session_id, evidence.repo, top):
-                    usual = trees.get((session.host, top), set())
+                    usual = trees((session.host, top))
                     if top and self._is_free(session, evidence, top, usual):
                         self._by_small_finding(session, evidence, finding, usual)
         for session_id, session in self._sessions.items():
             if (cwd := session.cwd) and not placements.of(session_id):
-                usual = trees.get((session.host, cwd), set())
+                usual = trees((session.host, cwd))
                 free = [each for each in repositories if self._is_free(session, each, cwd, usual)]
                 named = [each for each in free if session.branch in each.branches]
                 around = [
@@ -246,17 +263,17 @@ class Placer:
 
     def _by_neighbours(self, names: Mapping[str, Set[str]]) -> None:
         """Place each session that is left where others of its machine and directory were placed."""
-        placements, trees = self._placements, self._placements.trees(STRENGTH)
+        placements, trees = self._placements, self._trees(STRENGTH)
         for session_id, session in self._sessions.items():
             if placements.of(session_id):
                 continue
             top = session.cwd or ""
             # Go up to a known working tree. A folder of worktrees may hold several projects.
-            while (session.host, top) not in trees:
+            while not trees((session.host, top)):
                 if "worktree" in top or not paths.is_particular(top):
                     break
                 top = top.rpartition("/")[0]
-            if len(found := trees.get((session.host, top), set())) == 1:
+            if len(found := trees((session.host, top))) == 1:
                 [repo] = found
                 if not placements.is_elsewhere(session_id, repo, top, names.get(repo, {repo})):
                     placements.add(session_id, repo, NEIGHBOUR, [top])

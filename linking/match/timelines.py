@@ -34,7 +34,8 @@ _EDITS_OF_NEW_FILES = f"""{_SELECT_EDITS}
     WHERE e.at BETWEEN ? AND ? AND e.kind = '{ADD}'"""
 _TIMES_OF_FILE = """SELECT e.at FROM files f CROSS JOIN edits e ON e.file = f.id
     WHERE e.at BETWEEN ? AND ? AND f.backwards >= ? AND f.backwards < ? ORDER BY 1"""
-_COMMITS_OF_FILE = """SELECT sha, patch FROM changes CROSS JOIN commits ON id = commit_id
+_COMMITS_OF_FILE = """SELECT sha, patch
+    FROM paths CROSS JOIN changes ON path_id = paths.id CROSS JOIN commits c ON c.id = commit_id
     WHERE path = ? AND repo = ? AND max(authored_at, committed_at) >= ? AND authored_at <= ?"""
 
 

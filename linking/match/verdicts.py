@@ -15,7 +15,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from hindlog.base import paths
 from hindlog.base.text import counted
 from hindlog.linking.history.commits import Commit
 from hindlog.linking.match import commit_calls as calls
@@ -25,6 +24,7 @@ from hindlog.linking.match.findings import (
     SessionFinding,
     across_trees,
 )
+from hindlog.linking.match.habits import ENOUGH_WEIGHT, Habits, Person
 from hindlog.linking.match.placements import Placements
 from hindlog.linking.sessions.activity import FILE, REPORT, SCRIPT, SessionDigest
 from hindlog.linking.sessions.unnamed import PACKAGES
@@ -37,8 +37,6 @@ from hindlog.linking.times import (
 
 PROVEN, LIKELY = "proven", "likely"
 
-_ENOUGH_WEIGHT = 2
-"""Two full lines."""
 _ENOUGH_SHARE = 0.3
 _PLAIN_SHARE, _PLAIN_WEIGHT = 0.8, 10
 """So much of a commit is the session's work, however old it is and whoever committed it."""
@@ -66,15 +64,6 @@ class Verdict(NamedTuple):
     """If there are no links: the sessions that came closest, each with what it lacked."""
 
 
-class _Person(NamedTuple):
-    """Whoever ran a session, as far as a transcript tells."""
-
-    host: str | None
-    home_folder: str | None
-    in_squashes: bool
-    """A forge signs squashes with the account's name, which may differ from the one in git."""
-
-
 def _when(at: float, commit: Commit) -> str:
     seconds = commit.authored_at - at
     if seconds < -SLACK_SECONDS:
@@ -86,60 +75,37 @@ def _when(at: float, commit: Commit) -> str:
 
 
 class Judge:
-    """For one repository. Let it `learn` from every commit before asking for a verdict."""
+    """For one repository. `sessions` must have all those in the findings."""
 
     def __init__(
-        self, repo: str, placements: Placements, sessions: Mapping[str, SessionDigest]
+        self,
+        repo: str,
+        placements: Placements,
+        sessions: Mapping[str, SessionDigest],
+        habits: Habits,
     ) -> None:
         self._repo = repo
         self._placements = placements
         self._sessions = sessions
-        self._identities: dict[_Person, set[str]] = defaultdict(set)
-        self._builders: set[str] = set()
-        """The sessions that wrote a real part of some commit."""
-
-    def learn(
-        self, commit: Commit, findings: CommitFindings | None, made: list[MakingCall]
-    ) -> None:
-        """Learn the names under which each person commits.
-
-        The commit's author is taken to have run a session if the session made the commit, or wrote
-        most of it in the 12 hours before. A squash may come any time later.
-        """
-        sure = [each.session_id for each in made if each.how in (calls.HASH, calls.SUBJECT)]
-        if findings:
-            for finding in findings.sessions:
-                if finding.fitting >= _ENOUGH_WEIGHT:
-                    self._builders.add(finding.session_id)
-                wrote_most = finding.fitting - finding.copied > findings.weight / 2
-                is_soon = commit.authored_at - finding.last_at <= DAY_SECONDS / 2
-                if wrote_most and (is_soon or commit.is_squash):
-                    sure.append(finding.session_id)
-        for session_id in sure:
-            if self._repo in self._placements.of(session_id):
-                self._identities[self._person(session_id, commit)].update(commit.author_names)
-
-    def _person(self, session_id: str, commit: Commit) -> _Person:
-        session = self._sessions[session_id]
-        return _Person(session.host, paths.home_of(session.cwd or ""), commit.is_squash)
+        self._habits = habits
 
     def _is_stranger(
         self, finding: SessionFinding, findings: CommitFindings, commit: Commit
     ) -> bool:
         """Whether someone else made the commit, and it is not plainly the session's work."""
-        known = self._identities.get(self._person(finding.session_id, commit))
+        known = self._habits.names.get(Person.of(self._sessions[finding.session_id], commit))
         if not known or known & commit.author_names:
             return False
         if commit.is_squash and finding.fitting >= _PLAIN_WEIGHT:
             return False  # several people may work on one PR
-        return finding.fitting < max(_ENOUGH_WEIGHT, _PLAIN_SHARE * findings.weight)
+        return finding.fitting < max(ENOUGH_WEIGHT, _PLAIN_SHARE * findings.weight)
 
     def _is_stock_line(
         self, finding: SessionFinding, findings: CommitFindings, commit: Commit
     ) -> bool:
         """Whether a session whose work went elsewhere only shares a line or so with a squash."""
-        is_little = commit.is_squash and finding.weight < _ENOUGH_WEIGHT
-        built_another = finding.session_id in self._builders
+        is_little = commit.is_squash and finding.weight < ENOUGH_WEIGHT
+        built_another = finding.session_id in self._habits.builders
         return is_little and built_another and not _is_on_its_branch(finding, findings)
 
     def verdict(
@@ -264,7 +230,7 @@ def _wrote_enough(finding: SessionFinding, findings: CommitFindings, commit: Com
     """
     total, weight = findings.weight or 1, finding.weight
     # Lines that another branch had first count only if the commit evidently is that work again.
-    if not commit.is_squash and finding.copied < max(total / 2, _ENOUGH_WEIGHT):
+    if not commit.is_squash and finding.copied < max(total / 2, ENOUGH_WEIGHT):
         weight -= finding.copied
     fitting, pending = min(finding.fitting, weight), min(finding.pending, weight)
     if fitting >= _ENOUGH_SHARE * total:
@@ -274,18 +240,18 @@ def _wrote_enough(finding: SessionFinding, findings: CommitFindings, commit: Com
     if age > WEEK_SECONDS and weight < _PLAIN_WEIGHT:
         return False
     is_recent = age <= DAY_SECONDS
-    if fitting >= _ENOUGH_WEIGHT and (commit.is_squash or is_recent or pending):
+    if fitting >= ENOUGH_WEIGHT and (commit.is_squash or is_recent or pending):
         return True
     if not finding.is_home:  # only a squash can gather the work of several working trees
-        return commit.is_squash and pending > 0 and (fitting > 0 or pending >= _ENOUGH_WEIGHT)
-    if weight >= _ENOUGH_WEIGHT and (commit.is_squash or weight >= _ENOUGH_SHARE * total):
+        return commit.is_squash and pending > 0 and (fitting > 0 or pending >= ENOUGH_WEIGHT)
+    if weight >= ENOUGH_WEIGHT and (commit.is_squash or weight >= _ENOUGH_SHARE * total):
         return True
     if commit.is_squash:
         return fitting > 0
-    return is_recent and pending > 0 and (fitting > 0 or weight >= _ENOUGH_WEIGHT)
+    return is_recent and pending > 0 and (fitting > 0 or weight >= ENOUGH_WEIGHT)
 
 
 def _is_on_its_branch(finding: SessionFinding, findings: CommitFindings) -> bool:
     """Whether a squash was built where the session worked, so that even a line there is no chance."""
     in_tree = sum(each.fitting for each in findings.sessions if each.top == finding.top)
-    return in_tree >= min(_ENOUGH_WEIGHT, _ENOUGH_SHARE * findings.weight)
+    return in_tree >= min(ENOUGH_WEIGHT, _ENOUGH_SHARE * findings.weight)

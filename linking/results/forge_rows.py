@@ -1,138 +1,55 @@
 """The tables of what only a forge tells: PRs' texts, reviews and checks, and issues.
 
-That is much text, and only the latest PRs change. So the tables are in slices by number, and a
-slice's facts are parsed only when its fingerprint, which is made from their bytes, is new.
+That is much text, and only the latest PRs change. So the tables are in slices by number.
 """
 
-import hashlib
-import json
-import sqlite3
-import zlib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from hindlog.linking.cache.index import EACH, listed
-from hindlog.linking.facts.log import Facts, oldest_first
-from hindlog.linking.results.issue_links import Closing, IssueLink
-from hindlog.linking.state import MATCHER_VERSION
+from hindlog.linking.facts.index import SLICE
+from hindlog.linking.facts.log import oldest_first
+from hindlog.linking.lookups import Lookups
+from hindlog.linking.results.pull_rows import Numbered
 from hindlog.linking.times import as_ms
-from hindlog.store.archive import Archive
 from hindlog.store.segments import Record
-from hindlog.store.tables.link_schema import ISSUES, PR_CHECKS, PR_COMMENTS, PR_DETAILS, PR_REVIEWS
-from hindlog.store.tables.parquet import write_slice, write_whole
 
 Row = tuple[Any, ...]
-Numbered = tuple[str, int]
-"""A repository, and the number of a PR or an issue."""
 
-SLICE_NUMBERS = 1000
-_KINDS = ("pull_details", "checks", "issue")
-_TABLES = (PR_DETAILS, PR_REVIEWS, PR_COMMENTS, PR_CHECKS, ISSUES)
+FORGE_KINDS = ("pull_details", "checks", "issue")
 _DETAILS = ("head_sha", "base_ref", "body", "is_draft", "is_from_fork", "review_decision")
 
 
-class _Summary(NamedTuple):
-    """What every link needs to know of a slice. The cache keeps it under the fingerprint."""
-
-    closings: list[Closing]
-    issues: list[Numbered]
-
-
 class ForgeRows:
-    def __init__(self, db: sqlite3.Connection, facts: Facts) -> None:
-        numbers: dict[int, set[int]] = defaultdict(set)
-        for kind in _KINDS:
-            for number in facts.lines_by_number(kind):
-                numbers[number // SLICE_NUMBERS].add(number)
-        self._slices = [_Slice(facts, numbers[place]) for place in sorted(numbers)]
-        summaries = [each.summary(db) for each in self._slices]
-        in_use = listed(each.fingerprint for each in self._slices)
-        db.execute(f"DELETE FROM forge_slices WHERE fingerprint NOT IN {EACH}", (in_use,))
-        self.closings = [closing for summary in summaries for closing in summary.closings]
-        self._issues = {issue for summary in summaries for issue in summary.issues}
+    """For the PRs and issues of one slice of numbers, in every repository."""
 
-    def has_issue(self, repo: str, number: int) -> bool:
-        return (repo, number) in self._issues
-
-    def write(self, archive: Archive, issue_links: Sequence[IssueLink]) -> dict[str, list[str]]:
-        """Write the files that are new. Returns the names of all, by table."""
-        files = {}
-        for table in _TABLES:
-            names = [
-                write_slice(archive, table, each.fingerprint, partial(each.rows_of, table.name))
-                for each in self._slices
-            ]
-            unread = self._unread_issues(issue_links) if table is ISSUES else []
-            if unread or not names:
-                names.append(write_whole(archive, table, unread))
-            files[table.name] = names
-        return files
-
-    def rows(self, issue_links: Sequence[IssueLink]) -> dict[str, list[Row]]:
-        """All that `write` puts in the files, by table."""
-        rows = {
-            table.name: [row for each in self._slices for row in each.rows_of(table.name)]
-            for table in _TABLES
-        }
-        rows[ISSUES.name] += self._unread_issues(issue_links)
-        return rows
-
-    def _unread_issues(self, issue_links: Sequence[IssueLink]) -> list[Row]:
-        linked = {(link.issue_repo, link.issue) for link in issue_links}
-        return [_issue_row(key, {}) for key in sorted(linked - self._issues)]
-
-
-class _Slice:
-    """The PRs and issues of some numbers, in every repository."""
-
-    def __init__(self, facts: Facts, numbers: set[int]) -> None:
-        self._facts, self._numbers = facts, numbers
-        checksums = sorted(
-            zlib.crc32(line)
-            for kind in _KINDS
-            for number in numbers
-            for line in facts.lines_by_number(kind).get(number, ())
+    def __init__(self, lookups: Lookups, slice_number: int) -> None:
+        details, checks, issues = (
+            oldest_first(lookups.facts(kind, SLICE, [slice_number])) for kind in FORGE_KINDS
         )
-        inputs = (MATCHER_VERSION, facts.viewpoint, checksums)
-        self.fingerprint = hashlib.sha256(ascii(inputs).encode()).hexdigest()
+        self._details, self._issues = _latest(details), _latest(issues)
+        self._checks = {(r["repo"], r["number"], r["sha"]): r for r in checks}
 
-    def summary(self, db: sqlite3.Connection) -> _Summary:
-        ask = "SELECT summary FROM forge_slices WHERE fingerprint = ?"
-        if row := db.execute(ask, (self.fingerprint,)).fetchone():
-            closings, issues = json.loads(row[0])
-            return _Summary(list(map(Closing._make, closings)), list(map(tuple, issues)))
-        closings = [each for record in self._records["pull_details"] for each in Closing.of(record)]
-        summary = _Summary(closings, list(self._latest("issue")))
-        db.execute(
-            "INSERT INTO forge_slices VALUES (?, ?)", (self.fingerprint, json.dumps(summary))
-        )
-        return summary
-
-    def rows_of(self, table: str) -> list[Row]:
-        return self._rows[table]
-
-    @cached_property
-    def _records(self) -> dict[str, list[Record]]:
-        return {kind: oldest_first(self._facts.numbered(kind, self._numbers)) for kind in _KINDS}
-
-    def _latest(self, kind: str) -> dict[Numbered, Record]:
-        """Of several machines' records of one thing, the one that the forge updated last counts."""
-        records = sorted(self._records[kind], key=lambda record: record["updated_at"])
-        return {(record["repo"], record["number"]): record for record in records}
-
-    @cached_property
-    def _rows(self) -> dict[str, list[Row]]:
-        rows = defaultdict(list)
-        checks = {(r["repo"], r["number"], r["sha"]): r for r in self._records["checks"]}
-        for pull, details in sorted(self._latest("pull_details").items()):
+    def rows(self) -> Iterator[tuple[str, Row]]:
+        """Each with its table's name."""
+        for pull, details in sorted(self._details.items()):
             # Checks of an earlier head say nothing of the PR as it is now.
-            of_head = checks.get((*pull, details["head_sha"]), {})
-            for table, row in _pull_rows(pull, details, of_head):
-                rows[table].append(row)
-        rows[ISSUES.name] = [_issue_row(*each) for each in sorted(self._latest("issue").items())]
-        return rows
+            yield from _pull_rows(pull, details, self._checks.get((*pull, details["head_sha"]), {}))
+        for key, issue in sorted(self._issues.items()):
+            yield "issues", _issue_row(key, issue)
+
+    def summary(self) -> list[Numbered]:
+        """The issues."""
+        return list(self._issues)
+
+
+def unread_issue_row(issue: Numbered) -> Row:
+    return _issue_row(issue, {})
+
+
+def _latest(records: list[Record]) -> dict[Numbered, Record]:
+    """Of several machines' records of one thing, the one that the forge updated last counts."""
+    in_order = sorted(records, key=lambda record: record["updated_at"])
+    return {(record["repo"], record["number"]): record for record in in_order}
 
 
 def _pull_rows(pull: Numbered, details: Record, checks: Record) -> Iterator[tuple[str, Row]]:

@@ -1,16 +1,16 @@
 """Which issue each PR and each session began as. Only closing references can need a forge."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from hindlog.linking import issues
+from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.git.addresses import pull_url
 from hindlog.linking.issues import BRANCH, CLOSES, PROMPT, IssueRef
 from hindlog.linking.results.joined import AUTHOR, JoinedFacts, Link, RepoFacts
 from hindlog.linking.sessions.activity import Anchor, IssueMention, SessionDigest
 from hindlog.linking.times import NEVER
-from hindlog.store.segments import Record
 
 TurnOf = Callable[[str, Anchor], int | None]
 
@@ -35,20 +35,6 @@ class IssueLink(NamedTuple):
     evidence: str
 
 
-class Closing(NamedTuple):
-    """A PR says that it closes an issue."""
-
-    repo: str
-    number: int
-    issue_repo: str | None
-    issue: int
-
-    @classmethod
-    def of(cls, record: Record) -> list["Closing"]:
-        pull = record["repo"], record["number"]
-        return [cls(*pull, each["repo"], each["number"]) for each in record.get("closes", ())]
-
-
 class _Tie(NamedTuple):
     ref: IssueRef
     method: str
@@ -56,19 +42,19 @@ class _Tie(NamedTuple):
     turn: int | None = None
 
 
-def link_issues(
-    joined: JoinedFacts, on_forge: Iterable[Closing], turn_of: TurnOf
-) -> list[IssueLink]:
+def link_issues(joined: JoinedFacts, turn_of: TurnOf) -> list[IssueLink]:
     """One link for each issue and PR or session, by its surest evidence.
 
     `turn_of` gives the turn of each call that a session's link rests on.
     """
     of_pulls: dict[tuple[str, int], list[_Tie]] = defaultdict(list)
     of_sessions: dict[tuple[str, str], list[_Tie]] = defaultdict(list)
-    in_git = [each for record in joined.facts.all("pull") for each in Closing.of(record)]
-    for each in (*on_forge, *in_git):
-        tie = _Tie(IssueRef(each.issue_repo, each.issue), CLOSES, "the PR closes it")
-        of_pulls[each.repo, each.number].append(tie)
+    numbers = {number for repo in joined.repos.values() for number in repo.pulls}
+    on_forge = oldest_first(joined.lookups.facts("pull_details", "number", numbers))
+    for record in (*on_forge, *joined.pulls):
+        for each in record.get("closes", ()):
+            tie = _Tie(IssueRef(each["repo"], each["number"]), CLOSES, "the PR closes it")
+            of_pulls[record["repo"], record["number"]].append(tie)
     for repo in joined.repos.values():
         for pull in repo.pulls.values():
             of_pulls[repo.name, pull.number] += _by_branch(pull.head_ref)
@@ -200,6 +186,7 @@ def _resolve(joined: JoinedFacts, repo_name: str, ref: IssueRef) -> Issue | None
     if name != repo_name and name.count("/") == 1:
         name = f"{repo_name.partition('/')[0]}/{name}"
     name = joined.facts.name_of(name)
-    is_pull = name in joined.repos and ref.number in joined.repos[name].pulls
     counts_apart = "/merge_requests/" in (pull_url(name, ref.number) or "")
-    return None if is_pull and not counts_apart else Issue(name, ref.number)
+    return (
+        None if not counts_apart and joined.is_pull(name, ref.number) else Issue(name, ref.number)
+    )

@@ -1,17 +1,18 @@
 """The facts of all machines, joined into one account of commits, PRs and links."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hindlog.linking.facts.log import Facts
+from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.git.addresses import pull_url
 from hindlog.linking.history.commits import Commit, originals
-from hindlog.linking.history.recorded import RecordedCommits
+from hindlog.linking.lookups import Lookups
 from hindlog.linking.match.placements import GIVEN, STRENGTH, Placement
 from hindlog.linking.match.verdicts import PROVEN
-from hindlog.linking.sessions.activity import Anchor, SessionDigest
+from hindlog.linking.results.surroundings import Surroundings
+from hindlog.linking.sessions.activity import Anchor
 from hindlog.linking.times import NEVER
 from hindlog.store.segments import Record
 
@@ -56,6 +57,10 @@ class Link(NamedTuple):
         )
 
 
+def has_author(links: Mapping[str, Link] | None) -> bool:
+    return any(link.role == AUTHOR for link in (links or {}).values())
+
+
 @dataclass
 class KnownPull:
     """A PR, from all that git, a forge and the sessions say of it."""
@@ -77,14 +82,11 @@ class KnownPull:
 
 @dataclass
 class RepoFacts:
-    """All that is known of one repository. Its links are by commit or PR, then by session."""
+    """What is at hand of one repository. Its links are by commit or PR, then by session."""
 
     name: str
     commits: dict[str, Commit] = field(default_factory=dict)
-    """Those that are linked, in a PR or named by a session, with their copies.
-
-    Of their parents, only whether there are several is known.
-    """
+    """Of their parents, only whether there are several is known."""
     original: dict[str, str] = field(default_factory=dict)
     """For each commit, its earliest copy."""
     pulls: dict[int, KnownPull] = field(default_factory=dict)
@@ -94,7 +96,6 @@ class RepoFacts:
     """For each original commit, the PR that gets the credit."""
     placements: dict[str, Placement] = field(default_factory=dict)
     default_branches: set[str] = field(default_factory=set)
-    identities: set[str] = field(default_factory=set)
 
     def pull(self, number: int) -> KnownPull:
         if number not in self.pulls:
@@ -114,39 +115,30 @@ class RepoFacts:
 class JoinedFacts:
     """Where machines disagree, a forge wins over git, a surer link over a weaker, else the later."""
 
-    def __init__(
-        self,
-        facts: Facts,
-        recorded: RecordedCommits,
-        sessions: Mapping[str, SessionDigest],
-        forgotten: Set[str],
-    ) -> None:
-        self.facts = facts
-        self.sessions = sessions
+    def __init__(self, lookups: Lookups, around: Surroundings, forgotten: Set[str]) -> None:
+        self.lookups, self.facts = lookups, lookups.known.facts
+        self.sessions = sessions = around.sessions
+        self.pulls = around.pulls
         self.repos: dict[str, RepoFacts] = {}
-        for record in facts.all("clone"):
-            repo = self.repo(record["repo"])
-            repo.default_branches.add(record["default_branch"])
-            repo.identities.update(map(str.lower, record["identities"]))
-        for record in facts.all("forge"):
-            self.repo(record["repo"]).identities.add((record["login"] or "").lower())
-        for record in sorted(facts.all("pull"), key=lambda record: record["source"] == FORGE):
+        for record in self.facts.all("clone"):
+            self.repo(record["repo"]).default_branches.add(record["default_branch"])
+        for record in sorted(around.pulls, key=lambda record: record["source"] == FORGE):
             self._pull(record)
-        for record in facts.all("place"):
+        for record in around.places:
             if record["session_id"] in sessions and record["placed_by"] in STRENGTH:
                 repo = self.repo(record["repo"])
                 repo.place(record["session_id"], record["placed_by"], record["directories"])
-        for record in sorted(facts.all("link"), key=_strength):
+        for record in sorted(around.links, key=_strength):
             if record["session_id"] in sessions:
                 links = self.repo(record["repo"]).commit_links[record["sha"]]
                 links[record["session_id"]] = Link.of(record)
-        self.given = [r for r in facts.all("given") if r["session_id"] not in forgotten]
+        self.given = [r for r in around.given if r["session_id"] not in forgotten]
         for record in self.given:
             repo = self.repo(record["repo"])
             repo.place(record["session_id"], GIVEN, [])
             if record["sha"]:
                 self.give(repo.commit_links[record["sha"]], record)
-        for name, commits in sorted(recorded.with_copies(set(self._hashes())).items()):
+        for name, commits in sorted(around.commits.items()):
             self.repo(name).commits = commits
         for repo in self.repos.values():
             repo.original = originals(repo.commits.values())
@@ -163,16 +155,12 @@ class JoinedFacts:
         if not (as_sure and session and not session.redacted):
             links[record["session_id"]] = Link.of(record)
 
-    def _hashes(self) -> Iterator[str]:
-        """Whole or by their start, all the commits that a rule may ask about."""
-        for repo in self.repos.values():
-            yield from repo.commit_links
-            for pull in repo.pulls.values():
-                yield from filter(None, (pull.merge_sha, *pull.commits))
-        for session in self.sessions.values():
-            yield from (each.sha for each in session.activity.sightings)
-            named = (each.target.sha for each in session.activity.mentions)
-            yield from filter(None, (session.commit, *named))
+    def is_pull(self, repo: str, number: int) -> bool:
+        """It may lie outside the surroundings."""
+        if repo in self.repos and number in self.repos[repo].pulls:
+            return True
+        records = oldest_first(self.lookups.facts("pull", "number", [number]))
+        return any(record["repo"] == repo for record in records)
 
     def _pull(self, record: Record) -> None:
         pull = self.repo(record["repo"]).pull(record["number"])

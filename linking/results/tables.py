@@ -1,230 +1,189 @@
-"""The link tables: a function of the facts and the transcript tables, made without git."""
+"""The link tables: a function of the facts and the transcript tables, made without git.
+
+Most are in slices: those about sessions by period, and those about PRs by number. A memo names each
+slice's files, so that only the slices that something new bears on are made again.
+"""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Set
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
-from hindlog.linking.facts.log import Facts
-from hindlog.linking.history.recorded import RecordedCommits
-from hindlog.linking.match.verdicts import PROVEN
-from hindlog.linking.results.commit_slices import commit_rows, write_slices
-from hindlog.linking.results.costs.kept import ALLOCATION_TABLES, allocate_changed, allocation_rows
-from hindlog.linking.results.forge_rows import ForgeRows
-from hindlog.linking.results.issue_links import link_issues
-from hindlog.linking.results.joined import (
-    AUTHOR,
-    MERGED,
-    JoinedFacts,
-    KnownPull,
-    Link,
-    RepoFacts,
-)
-from hindlog.linking.results.pull_links import link_authors
-from hindlog.linking.results.reviews import link_reviewers
-from hindlog.linking.results.support import pin_support
-from hindlog.linking.results.work.finder import WorkFinder
-from hindlog.linking.results.work.launchers import launchers
-from hindlog.linking.results.work.timelines import Timelines
-from hindlog.linking.results.work.works import Works
-from hindlog.linking.sessions.activity import SessionDigest
-from hindlog.linking.sessions.digests import mark_news
+from hindlog.base.batches import batched
+from hindlog.base.progress import Progress
+from hindlog.linking.cache import memos
+from hindlog.linking.digests import roster
+from hindlog.linking.digests.roster import Period, Roster
+from hindlog.linking.digests.session_cache import mark_news
+from hindlog.linking.facts.index import SLICE_NUMBERS
+from hindlog.linking.lookups import Known, Lookups
+from hindlog.linking.results.commit_slices import write_slices
+from hindlog.linking.results.costs.kept import allocate_grown, write_allocations
+from hindlog.linking.results.forge_rows import FORGE_KINDS, ForgeRows, unread_issue_row
+from hindlog.linking.results.last_copy import rows_without_facts
+from hindlog.linking.results.period_rows import PeriodRows, PeriodSummary
+from hindlog.linking.results.pull_rows import FromSessions, Numbered, PullRows, SliceSummary
 from hindlog.linking.state import Coverage
-from hindlog.linking.times import NEVER, as_ms
 from hindlog.store.archive import Archive
-from hindlog.store.tables import link_schema as schema
-from hindlog.store.tables import manifest, parquet
-from hindlog.store.tables.published import published_rows
-from hindlog.store.tables.schema import Table
+from hindlog.store.tables import manifest
+from hindlog.store.tables.link_schema import LINK_TABLES
+from hindlog.store.tables.parquet import write_whole
+from hindlog.store.tables.seals import is_sound
 
 Row = tuple[Any, ...]
+Summary = TypeVar("Summary", covariant=True)
 
-_IDENTIFYING = ("session_id", "repo", "sha", "number", "turn", "issue", "url")
+_TABLES = {table.name: table for table in LINK_TABLES}
+
+
+class _Slice(Protocol[Summary]):
+    def rows(self) -> Iterable[tuple[str, Row]]:
+        """Each with its table's name."""
+
+    def summary(self) -> Summary:
+        """What every run needs to know of it, in a form that JSON can hold."""
 
 
 class LinkTables:
-    """Works out the links of PRs, the reviews and the allocations, and writes them as rows."""
+    """Writes the files that are out of date. Queries see them after `publish`."""
 
     def __init__(
-        self,
-        db: sqlite3.Connection,
-        facts: Facts,
-        recorded: RecordedCommits,
-        sessions: Mapping[str, SessionDigest],
-        forgotten: Set[str],
+        self, archive: Archive, known: Known, forgotten: Set[str], progress: Progress
     ) -> None:
-        self._joined = joined = JoinedFacts(facts, recorded, sessions, forgotten)
-        self._db, self._recorded = db, recorded
-        self._facts_are_damaged = bool(facts.damage)
-        self._forgotten = forgotten
-        self._timelines = timelines = Timelines(db, joined)
-        link_authors(joined)
-        finder = WorkFinder(Works(joined, timelines))
-        launched = launchers(finder)
-        link_reviewers(finder, launched)
-        pin_support(finder, launched)
-        allocate_changed(db, finder)
-        self._forge = ForgeRows(db, facts)
-        self._issue_links = link_issues(joined, self._forge.closings, timelines.turn_of)
-        self._repos = [joined.repos[name] for name in sorted(joined.repos)]
-        self._identities = self._learn_identities()
+        self._archive, self._known, self._forgotten = archive, known, forgotten
+        self._files: dict[str, set[str]] = {name: set() for name in _TABLES}
+        clones = known.facts.all("clone")
+        default_branches = sorted({ascii((r["repo"], r["default_branch"])) for r in clones})
+        self._inputs = memos.digest_of((known.facts.viewpoint, default_branches, sorted(forgotten)))
+        self._periods = list(self._write_periods(progress))
+        if not allocate_grown(known.db):  # which outdates the periods that it cannot do without
+            self._periods = list(self._write_periods(progress))
+        self._pull_slices = list(self._write_pulls())
+        self._unread_issues = self._write_forge()
+        self._files["commits"].update(write_slices(archive, known.db, known.commits))
+        for table, names in write_allocations(archive, known.db, known.roster.periods).items():
+            self._files[table].update(names)
+        columns = ("repo", "host", "path", "default_branch")
+        rows = [tuple(clone[column] for column in columns) for clone in clones]
+        self._write("repositories", sorted(rows, key=lambda row: row[:3]))
 
-    def publish(self, archive: Archive, maker: str, token: str) -> None:
-        rows: dict[str, list[Row]] = {table.name: [] for table in schema.LINK_TABLES}
-        for table, row in self._rows():
-            rows[table].append(row)
-        rows |= allocation_rows(self._db)
-        files = {}
-        if self._facts_are_damaged:
-            rows["commits"] += commit_rows(self._recorded, -NEVER, NEVER)
-            rows |= self._forge.rows(self._issue_links)
-            allocated = {row[:2] for row in rows["turn_allocations"]}  # by session and turn
-            for each in schema.LINK_TABLES:
-                kept = self._rows_to_keep(archive, each, rows[each.name])
-                if each in ALLOCATION_TABLES:
-                    kept = [row for row in kept if row[:2] not in allocated]  # or it counts twice
-                rows[each.name] += kept
-        else:
-            files["commits"] = write_slices(archive, self._db, self._recorded)
-            files |= self._forge.write(archive, self._issue_links)
-        for each in schema.LINK_TABLES:
-            if each.name not in files:
-                files[each.name] = [parquet.write_whole(archive, each, rows[each.name])]
-        self._timelines.save_followed()
-        mark_news(self._db)  # so that no other state of the cache passes for this one
+    def publish(self, maker: str, token: str) -> None:
+        archive, db = self._archive, self._known.db
+        if self._known.facts.damage:
+            fresh = {name: sorted(files) for name, files in self._files.items()}
+            for name, table in _TABLES.items():
+                self._write(name, rows_without_facts(archive, table, fresh, self._forgotten))
+        files = {
+            name: sorted(self._files[name]) or [write_whole(archive, table, [])]
+            for name, table in _TABLES.items()
+        }
+        mark_news(db)  # so that no other state of the cache passes for this one
         manifest.publish(archive, maker, token, files)
-        self._db.commit()
+        db.commit()
 
-    def _rows_to_keep(self, archive: Archive, table: Table, fresh: list[Row]) -> list[Row]:
-        """The table's present rows about what the facts no longer tell: they are its last copy."""
-        about = [i for i, column in enumerate(table.columns) if column.name in _IDENTIFYING]
-        told = {tuple(row[i] for i in about) for row in fresh}
-        present = published_rows(archive, table)
-        shown = (tuple(r.values()) for r in present if r.get("session_id") not in self._forgotten)
-        return [row for row in shown if tuple(row[i] for i in about) not in told]
+    def unplaced_sessions(self) -> int:
+        return len(self._known.roster) - sum(each["placed_sessions"] for each in self._periods)
 
-    def placed_sessions(self) -> set[str]:
-        return {session_id for repo in self._repos for session_id in repo.placements}
+    def starts_in(self, repo: str) -> list[float]:
+        """When some of a repository's sessions began, the first and the last among them."""
+        summaries = (each["repos"].get(repo) for each in self._periods)
+        return [start for summary in summaries if summary for start in summary["starts"]]
 
     def unread_issues(self, repo: str) -> list[int]:
         """The issues of a repository that have a link, and of which no forge has told."""
-        linked = {link.issue for link in self._issue_links if link.issue_repo == repo}
-        return sorted(number for number in linked if not self._forge.has_issue(repo, number))
+        return [number for name, number in self._unread_issues if name == repo]
 
     def coverage(self) -> list[Coverage]:
         """For each repository that is or was on some machine."""
-        starts = [s.started_at for s in self._joined.sessions.values() if s.started_at]
-        oldest = min(starts, default=0)
         found = []
-        for repo in (repo for repo in self._repos if repo.default_branches):
-            merged = [pull for pull in repo.pulls.values() if pull.state == MERGED]
-            mine = [pull for pull in merged if self._is_mine(repo, pull)]
-            rest = [pull for pull in mine if not _has(repo.pull_links.get(pull.number), AUTHOR)]
-            linked = [sha for sha, links in repo.commit_links.items() if _has(links, AUTHOR)]
-            found.append(
-                Coverage(
-                    repo=repo.name,
-                    sessions=len(repo.placements),
-                    linked_commits=len({repo.original.get(sha, sha) for sha in linked}),
-                    merged_prs=len(merged),
-                    my_merged_prs=len(mine),
-                    with_session=len(mine) - len(rest),
-                    reviewed=sum(_is_reviewed(repo.pull_links.get(p.number, {})) for p in mine),
-                    predate_archive=sum((pull.merged_at or oldest) < oldest for pull in rest),
+        for repo in sorted({record["repo"] for record in self._known.facts.all("clone")}):
+            counts: Counter[str] = Counter()
+            for summary in filter(None, (each["repos"].get(repo) for each in self._periods)):
+                counts.update(
+                    sessions=summary["sessions"], linked_commits=summary["linked_commits"]
                 )
-            )
+            for each in self._pull_slices:
+                counts.update(each["counts"].get(repo, {}))
+            found.append(Coverage(repo, *(counts[name] for name in Coverage._fields[1:])))
         return found
 
-    def _learn_identities(self) -> set[str]:
-        """The user is whoever their config names, and whoever commits what their sessions wrote."""
-        given = {record["session_id"] for record in self._joined.given}
-        names: set[str] = set()
-        for repo in self._repos:
-            names |= repo.identities
-            for sha, links in repo.commit_links.items():
-                if (commit := repo.commits.get(sha)) and any(
-                    _is_strong(link) and session not in given for session, link in links.items()
-                ):
-                    names.update(commit.author_names)
-            for number, links in repo.pull_links.items():
-                if any(link.method == "pr_create" and s not in given for s, link in links.items()):
-                    names |= repo.pulls[number].names
-        return names - {""}
+    def _write_periods(self, progress: Progress) -> Iterator[PeriodSummary]:
+        periods = _with_strangers(self._known.roster, self._known.index.sessions_with_given_links())
+        for period in periods:
+            progress("Linking sessions", period.number, len(periods))
+            make = partial(PeriodRows, session_ids=period.session_ids, forgotten=self._forgotten)
+            yield self._written(("sessions", period.number), period, make)
 
-    def _is_mine(self, repo: RepoFacts, pull: KnownPull) -> bool:
-        return _has(repo.pull_links.get(pull.number), AUTHOR) or bool(pull.names & self._identities)
+    def _write_pulls(self) -> Iterator[SliceSummary]:
+        pulls, reviewed = defaultdict(set), defaultdict(set)
+        for repo, summary in (item for each in self._periods for item in each["repos"].items()):
+            for number in summary["pulls"]:
+                pulls[number // SLICE_NUMBERS].add((repo, number))
+            for number in summary["reviewed"]:
+                reviewed[number // SLICE_NUMBERS].add((repo, number))
+        identities, first_start = self._identities(), self._known.roster.first_start or 0
+        for n in sorted(self._known.index.slices("pull").union(pulls)):
+            told = FromSessions(sorted(pulls[n]), sorted(reviewed[n]), identities, first_start)
+            make = partial(PullRows, slice_number=n, told=told, forgotten=self._forgotten)
+            yield self._written(("pulls", n), told, make)
 
-    def _rows(self) -> Iterator[tuple[str, Row]]:
-        joined, facts = self._joined, self._joined.facts
-        for clone in sorted(facts.all("clone"), key=lambda r: (r["repo"], r["host"], r["path"])):
-            yield (
-                "repositories",
-                tuple(clone[k] for k in ("repo", "host", "path", "default_branch")),
-            )
-        for repo in self._repos:
-            yield from self._pull_rows(repo)
-            for session_id, placement in sorted(repo.placements.items()):
-                yield "session_repos", (session_id, repo.name, placement.placed_by)
-                for directory in sorted(placement.directories):
-                    yield "session_checkouts", (session_id, repo.name, directory)
-            for sha, links in sorted(repo.commit_links.items()):
-                yield from self._link_rows("commit_links", repo.name, links, sha=sha)
-            for number, links in sorted(repo.pull_links.items()):
-                yield from self._link_rows("pr_links", repo.name, links, number=number)
-        misses = {(r["session_id"], r["repo"], r["sha"]): r for r in facts.all("near_miss")}
-        for (session_id, name, sha), record in sorted(misses.items()):
-            if session_id in joined.sessions and not _has(
-                joined.repo(name).commit_links.get(sha), AUTHOR
-            ):
-                yield "near_misses", (session_id, name, sha, record["evidence"])
-        yield from (("issue_links", tuple(link)) for link in self._issue_links)
+    def _write_forge(self) -> list[Numbered]:
+        """Returns the issues that have a link, and of which no forge has told."""
+        summaries: list[PeriodSummary | SliceSummary] = [*self._periods, *self._pull_slices]
+        unread = {(repo, number) for each in summaries for repo, number in each["issues"]}
+        for n in sorted(self._known.index.slices(*FORGE_KINDS)):
+            issues = self._written(("forge", n), None, partial(ForgeRows, slice_number=n))
+            unread.difference_update((repo, number) for repo, number in issues)
+        self._write("issues", list(map(unread_issue_row, sorted(unread))))
+        return sorted(unread)
 
-    def _pull_rows(self, repo: RepoFacts) -> Iterator[tuple[str, Row]]:
-        for number, p in sorted(repo.pulls.items()):
-            merge = (p.state, as_ms(p.merged_at), p.merge_sha)
-            who = (p.author, p.head_ref, self._is_mine(repo, p))
-            yield "pull_requests", (repo.name, number, p.title, p.url, *merge, *who)
-            for sha in sorted(p.commits):
-                is_first = repo.first_pull[repo.original.get(sha, sha)] == number
-                yield "pr_commits", (repo.name, number, sha, is_first)
+    def _identities(self) -> list[str]:
+        """The user is whoever their config or a forge names, and whom their sessions show."""
+        facts = self._known.facts
+        names = {name for each in self._periods for name in each["identities"]}
+        names.update(name.lower() for record in facts.all("clone") for name in record["identities"])
+        names.update((record["login"] or "").lower() for record in facts.all("forge"))
+        return sorted(names - {""})
 
-    def _link_rows(
-        self,
-        table: str,
-        repo: str,
-        links: Mapping[str, Link],
-        *,
-        sha: str | None = None,
-        number: int | None = None,
-    ) -> Iterator[tuple[str, Row]]:
-        """The rows for the links of one commit or one PR, and for the calls that they rest on."""
-        for session_id, link in sorted(links.items()):
-            turns = {each: self._timelines.turn_of(session_id, each) for each in sorted(link.calls)}
-            known_turns = list(filter(None, turns.values())) or list(filter(None, link.turns))
-            span = (min(known_turns, default=None), max(known_turns, default=None))
-            claim = (link.role, link.confidence, link.evidence)
-            basis = (link.method, link.lines_matched, link.lines_total, link.review_turn)
-            yield table, (session_id, repo, sha or number, *claim, *span, *basis)
-            for anchor, turn in turns.items():
-                call = (turn, *anchor, link.calls[anchor])
-                yield "link_calls", (session_id, repo, sha, number, link.role, *call)
+    def _written(
+        self, name: memos.Name, inputs: object, make: Callable[[Lookups], _Slice[Summary]]
+    ) -> Summary:
+        """Write one slice of some tables, unless its files are there and still right."""
+
+        def write(lookups: Lookups) -> dict[str, Any]:
+            made, rows = make(lookups), defaultdict(list)
+            for table, row in made.rows():
+                rows[table].append(row)
+            files = {
+                table: write_whole(self._archive, _TABLES[table], rows[table]) for table in rows
+            }
+            return {"files": files, "summary": made.summary()}
+
+        def has_its_files(kept: dict[str, Any]) -> bool:
+            return all(is_sound(self._archive.tables.joinpath(*f)) for f in kept["files"].items())
+
+        outcome = self._known.remembered(name, (self._inputs, inputs), write, has_its_files)
+        for table, file in outcome["files"].items():
+            self._files[table].add(file)
+        summary: Summary = outcome["summary"]
+        return summary
+
+    def _write(self, table: str, rows: list[Row]) -> None:
+        if rows:
+            self._files[table].add(write_whole(self._archive, _TABLES[table], rows))
 
 
-def publish_allocations(archive: Archive, db: sqlite3.Connection, maker: str, token: str) -> None:
+def _with_strangers(sessions: Roster, with_given_links: Set[str]) -> list[Period]:
+    """The periods, and after them those of the sessions that have links but are not archived here."""
+    strangers = sorted(each for each in with_given_links if each not in sessions)
+    batches = enumerate(batched(strangers, roster.PERIOD_SESSIONS), len(sessions.periods))
+    return sessions.periods + [Period(number, session_ids, []) for number, session_ids in batches]
+
+
+def publish_allocations(
+    archive: Archive, db: sqlite3.Connection, periods: list[Period], maker: str, token: str
+) -> None:
     """As `LinkTables.publish`, for a run after which the other link tables are still right."""
-    rows = allocation_rows(db)
-    files = {t.name: [parquet.write_whole(archive, t, rows[t.name])] for t in ALLOCATION_TABLES}
-    manifest.publish(archive, maker, token, files)
+    manifest.publish(archive, maker, token, write_allocations(archive, db, periods))
     db.commit()
-
-
-def _has(links: Mapping[str, Link] | None, role: str) -> bool:
-    return any(link.role == role for link in (links or {}).values())
-
-
-def _is_reviewed(links: Mapping[str, Link]) -> bool:
-    return any(link.has_reviewed for link in links.values())
-
-
-def _is_strong(link: Link) -> bool:
-    most = (link.lines_matched or 0) > (link.lines_total or 0) / 2
-    return link.role == AUTHOR and (link.confidence == PROVEN or most)

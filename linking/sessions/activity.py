@@ -1,14 +1,13 @@
 """What a top-level session and its subagents did, as far as linking cares. Times are in seconds."""
 
 from dataclasses import dataclass, field
-from sys import intern
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import orjson
 
 from hindlog.linking.cache import index
 from hindlog.linking.issues import IssueRef
-from hindlog.linking.sessions.mentions import MentionTarget
+from hindlog.linking.sessions.mentions import CREATE, LINK, MentionTarget
 
 # The kinds of edit.
 ADD = "add"
@@ -162,33 +161,41 @@ class Activity:
         """The calls that made a commit or mention a PR."""
         return [each.call for each in self.commit_calls] + [each.call for each in self.mentions]
 
+    def opened(self) -> set[int]:
+        """The numbers of the PRs that it may have opened."""
+        targets = (target for _, target in self.mentions if target.verb in (CREATE, LINK))
+        return {target.number for target in targets if target.number}
+
     def pack(self) -> bytes:
-        return index.pack(orjson.dumps(self, default=list))
+        """As two lines of JSON. The first is for `unpack_places`."""
+        fields = vars(self).copy()
+        places = orjson.dumps([fields.pop("directories"), fields.pop("folders")])
+        return index.pack(b"%b\n%b" % (places, orjson.dumps(fields, default=list)))
+
+    @staticmethod
+    def unpack_places(data: bytes) -> tuple[list[str], list[str]]:
+        """Only `directories` and `folders`, which a run needs of every session."""
+        directories, folders = orjson.loads(index.unpack(data).partition(b"\n")[0])
+        return directories, folders
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        fields = orjson.loads(index.unpack(data))
+        places, fields = map(orjson.loads, index.unpack(data).split(b"\n"))
+        fields["directories"], fields["folders"] = places
         calls = [
-            CommitCall(_call_site(call), list(map(tuple, printed)), *rest)
+            CommitCall(CallSite(*call), list(map(tuple, printed)), *rest)
             for call, printed, *rest in fields.pop("commit_calls")
         ]
         mentions = [
-            Mention(_call_site(call), MentionTarget(*what)) for call, what in fields.pop("mentions")
+            Mention(CallSite(*call), MentionTarget(*what)) for call, what in fields.pop("mentions")
         ]
         for name, kind in (("sightings", Sighting), ("launches", Launch), ("plans", Plan)):
-            fields[name] = [kind(_call_site(call), *rest) for call, *rest in fields[name]]
+            fields[name] = [kind(CallSite(*call), *rest) for call, *rest in fields[name]]
         fields["issues"] = [
             IssueMention(turn, caller, call_id, how, [IssueRef(*ref) for ref in refs])
             for turn, caller, call_id, how, refs in fields["issues"]
         ]
         return cls(**fields, commit_calls=calls, mentions=mentions)
-
-
-def _call_site(fields: list[Any]) -> CallSite:
-    """A run holds every session's calls, so the names that they repeat are held once."""
-    caller, call_id, turn, at, ended_at, timed, cwd, branch, seq = fields
-    cwd, branch = cwd and intern(cwd), branch and intern(branch)
-    return CallSite(intern(caller), call_id, turn, at, ended_at, timed, cwd, branch, seq)
 
 
 class SessionDigest(NamedTuple):

@@ -1,6 +1,6 @@
 """Reading rows back from the tables as they stand, when they are the last good copy of something."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -20,15 +20,24 @@ def published_rows(archive: Archive, table: Table, root_id: str | None = None) -
 
     They have today's columns in today's order, and times as milliseconds, ready to be written again.
     """
+    return rows_in_files(archive, table, read_manifest(archive).files.get(table.name, ()), root_id)
+
+
+def rows_in_files(
+    archive: Archive, table: Table, names: Iterable[str], root_id: str | None = None
+) -> list[NamedRow]:
+    """As `published_rows`, of some files in the table's folder."""
     return [
         {column.name: row.get(column.name) for column in table.columns}
-        for rows in _row_groups(archive, table, root_id)
+        for rows in _row_groups(archive, table, names, root_id)
         for row in _with_plain_times(rows).to_pylist()
     ]
 
 
-def _row_groups(archive: Archive, table: Table, root_id: str | None) -> Iterator[pa.Table]:
-    for name in read_manifest(archive).files.get(table.name, ()):
+def _row_groups(
+    archive: Archive, table: Table, names: Iterable[str], root_id: str | None
+) -> Iterator[pa.Table]:
+    for name in names:
         if not is_sound(path := archive.tables / table.name / name):
             continue
         with pq.ParquetFile(path) as file:

@@ -1,5 +1,13 @@
 import pytest
 
+from hindlog.linking.digests import roster
+
+
+@pytest.fixture(autouse=True)
+def short_periods(monkeypatch):
+    """So every rule here must find what it needs in the periods of other sessions."""
+    monkeypatch.setattr(roster, "PERIOD_SESSIONS", 1)
+
 
 @pytest.fixture
 def sync(hindlog):

@@ -6,15 +6,16 @@ from contextlib import closing
 
 import pytest
 from kit.archives import authors
-from kit.clock import DAY, MINUTE, clock
+from kit.clock import DAY, HOUR, MINUTE, clock
 from kit.git import git
 from kit.program import Hindlog
 from kit.repository import code
 
 from hindlog.linking.cache import index, packed_lines
+from hindlog.linking.facts import index as fact_index
 from hindlog.linking.facts import log
-from hindlog.linking.history import graph, recorded
-from hindlog.linking.results import commit_slices, tables
+from hindlog.linking.history import graph
+from hindlog.linking.results import commit_slices, period_rows
 from hindlog.linking.results.costs import kept
 from hindlog.store.tables.link_schema import LINK_TABLES
 
@@ -55,12 +56,12 @@ def test_one_more_commit_does_not_read_the_history(shop, sync, hindlog, monkeypa
     session = shop.session().write("notes0.py", code("tax"))
     sha = shop.commit("Add tax (#1)")
     from_cache = counting(monkeypatch, graph, "Commit")
-    parsed = [counting(monkeypatch, each, "load_record") for each in (log, recorded)]
+    parsed = [counting(monkeypatch, each, "load_record") for each in (log, fact_index)]
     sync()
     assert authors(hindlog, sha) == {session.id}
     assert hindlog.column("SELECT count(*) FROM commits") == [202]
     assert len(from_cache) < 20
-    assert sum(map(len, parsed)) < 40
+    assert sum(map(len, parsed)) < 60
     assert len(before - set((hindlog.archive / "tables/commits").iterdir())) == 1
 
 
@@ -70,8 +71,9 @@ def test_one_more_turn_changes_only_the_costs_of_its_session(shop, sync, hindlog
         session = shop.worktree(name).session(branch=name).write(f"{name}.py", code(name))
         session.commit(f"Begin to charge the {name}")
         sessions.append(session)
+    clock.wait(HOUR)
     sync()
-    joins = counting(monkeypatch, tables, "JoinedFacts")
+    joins = counting(monkeypatch, period_rows, "JoinedFacts")
     allocations = counting(monkeypatch, kept, "allocate")
     sessions[0].prompt("Why so?").reply()
     sync()

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from hindlog.linking.digests.timeline import Edit, Timeline
 from hindlog.linking.results.costs.involvement import Involvement, OwnPin, OwnWork
 from hindlog.linking.results.joined import AUTHOR, REVIEWER
 from hindlog.linking.results.work.finder import only
 from hindlog.linking.sessions.course import Spending, Stay
-from hindlog.linking.sessions.timeline import Edit, Timeline
 from hindlog.linking.times import HOUR_SECONDS
 
 _PARTS = 1 << 20

@@ -7,10 +7,10 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
+from hindlog.linking.digests.timeline import Site
 from hindlog.linking.results.work.finder import WorkFinder
 from hindlog.linking.results.work.works import Work, is_open
 from hindlog.linking.sessions.activity import SessionDigest
-from hindlog.linking.sessions.timeline import Site
 
 
 class OwnWork(NamedTuple):

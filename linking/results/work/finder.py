@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from hindlog.base import paths
+from hindlog.linking.cache.topics import SHORT_HASH_CHARS
 from hindlog.linking.results.joined import RepoFacts
+from hindlog.linking.results.samples import Samples, sampled_lines
 from hindlog.linking.results.work.timelines import Spot
 from hindlog.linking.results.work.works import Work, Works
 from hindlog.linking.sessions import mentions
 from hindlog.linking.sessions.activity import CallSite, Launch, Mention, SessionDigest, Sighting
 
 T = TypeVar("T")
-
-_SHORT = 7
-"""The fewest characters in which git prints a hash."""
 
 
 def only(works: Iterable[T]) -> T | None:
@@ -43,18 +42,10 @@ def _repo_in_commands(session: SessionDigest, mention: Mention) -> str | None:
     return repos.pop() if len(repos) == 1 else None
 
 
-def _sampled_lines(mention: Mention) -> dict[str, set[bytes]]:
-    """By path."""
-    lines: dict[str, set[bytes]] = defaultdict(set)
-    for entry in filter(None, mention.target.sample.split("\n")):
-        path, _, line = entry.rpartition("\t")
-        lines[path].add(line.encode())
-    return lines
-
-
 class WorkFinder:
     def __init__(self, works: Works) -> None:
         self.works, self.joined, self.timelines = works, works.joined, works.timelines
+        self._samples = Samples(works.joined.lookups)
         self._repos: dict[str, list[RepoFacts]] = defaultdict(list)
         self._hashes: dict[str, set[tuple[str, str]]] = defaultdict(set)
         """By their start, the hashes that git or a forge has, each with its repository."""
@@ -67,13 +58,13 @@ class WorkFinder:
             for session_id in repo.placements:
                 self._repos[session_id].append(repo)
             for sha in repo.commits.keys() | repo.first_pull.keys():
-                self._hashes[sha[:_SHORT]].add((repo.name, sha))
+                self._hashes[sha[:SHORT_HASH_CHARS]].add((repo.name, sha))
         for session in self.joined.sessions.values():
             # Until a session commits, the tip of its branch is the default branch's.
             committed_at = min((c.call.at for c in session.activity.commit_calls), default=None)
             for each in session.activity.sightings:
                 if each.branch or (committed_at is not None and committed_at <= each.call.at):
-                    self._sightings[each.sha[:_SHORT]].append((session, each))
+                    self._sightings[each.sha[:SHORT_HASH_CHARS]].append((session, each))
 
     def repos_of(self, session_id: str) -> list[RepoFacts]:
         return self._repos.get(session_id, [])
@@ -137,7 +128,7 @@ class WorkFinder:
         """The one known commit whose hash begins so. Of a fork and its upstream, the session's."""
         found = [
             (self.joined.repos[name], sha)
-            for name, sha in self._hashes.get(prefix[:_SHORT], ())
+            for name, sha in self._hashes.get(prefix[:SHORT_HASH_CHARS], ())
             if sha.startswith(prefix)
         ]
         own = [(repo, sha) for repo, sha in found if session.session_id in repo.placements]
@@ -155,7 +146,7 @@ class WorkFinder:
 
     def _where_sighted(self, sha: str) -> Work | None:
         seen = []
-        for witness, each in self._sightings.get(sha[:_SHORT], ()):
+        for witness, each in self._sightings.get(sha[:SHORT_HASH_CHARS], ()):
             if each.sha.startswith(sha) or sha.startswith(each.sha):
                 spot = self.timelines.spot_of(witness, each.call)
                 if each.branch:
@@ -170,33 +161,25 @@ class WorkFinder:
 
         If someone else wrote more of them, the diff is of a rival attempt that shares some lines.
         """
-        call, wanted = mention.call, _sampled_lines(mention)
         written: dict[Work, set[tuple[str, bytes]]] = defaultdict(set)
         by_caller: dict[str, set[tuple[str, bytes]]] = defaultdict(set)
         builders = set()
-        for path, lines in wanted.items():
-            for (caller, call_id), common in self.timelines.writers(path, lines, call.at):
-                by_caller[caller].update((path, line) for line in common)
-                for work in self.works.of_anchor.get((caller, call_id), ()):
-                    written[work].update((path, line) for line in common)
-                    builders.add(caller)
+        for _, (caller, call_id), lines in self._samples.writers(mention):
+            by_caller[caller] |= lines
+            for work in self.works.of_anchor.get((caller, call_id), ()):
+                written[work] |= lines
+                builders.add(caller)
         of_rivals = [len(by_caller[caller]) for caller in by_caller.keys() - builders]
-        enough = max([sum(map(len, wanted.values())) / 2, *of_rivals])
+        enough = max([len(sampled_lines(mention)) / 2, *of_rivals])
         found = {work for work, lines in written.items() if len(lines) >= enough}
         found = self._own(session, found) if self.repos_of(session.session_id) else found
-        return only(work for work in found if work.is_open(call.at))
+        return only(work for work in found if work.is_open(mention.call.at))
 
     def is_by_others(self, mention: Mention, callers: set[str]) -> bool:
         """Whether some callers wrote less than half of the lines sampled from a diff."""
-        wanted = _sampled_lines(mention)
-        written = {
-            (path, line)
-            for path, lines in wanted.items()
-            for (caller, _), common in self.timelines.writers(path, lines, mention.call.at)
-            if caller in callers
-            for line in common
-        }
-        return len(written) < sum(map(len, wanted.values())) / 2
+        writers = (each for each in self._samples.writers(mention) if each.anchor[0] in callers)
+        written = {line for writer in writers for line in writer.lines}
+        return len(written) < len(sampled_lines(mention)) / 2
 
     def of_launch(self, session: SessionDigest, launch: Launch) -> Work | None:
         """What a session had in hand when it started another agent."""

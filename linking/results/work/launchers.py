@@ -4,11 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from typing import NamedTuple
 
+from hindlog.linking.digests.listing import STARTUP_SECONDS, launch_span
 from hindlog.linking.results.work.finder import WorkFinder
 from hindlog.linking.sessions.activity import Launch, SessionDigest
 
-_STARTUP_SECONDS = 30
-"""A call that runs an agent in the background ends before that agent's session begins."""
 _TELLING_CHARS = 8
 
 
@@ -30,8 +29,8 @@ def launchers(finder: WorkFinder) -> dict[str, Launcher]:
     for session in sessions:
         for launch in session.activity.launches:
             call = launch.call
-            first = bisect_left(starts, call.at - 1)
-            for other in by_start[first : bisect_right(starts, call.ended_at + _STARTUP_SECONDS)]:
+            from_at, until = launch_span(launch)
+            for other in by_start[bisect_left(starts, from_at) : bisect_right(starts, until)]:
                 by_id = other.session_id in launch.session_ids
                 if other is session or other.host != session.host:
                     continue
@@ -39,7 +38,7 @@ def launchers(finder: WorkFinder) -> dict[str, Launcher]:
                 by_prompt = len(opening) >= _TELLING_CHARS and opening in launch.words
                 tree = timelines.spot(other, None, None).tree
                 by_tree = tree == timelines.spot_of(session, call).tree
-                is_prompt_start = (other.started_at or 0) <= call.at + _STARTUP_SECONDS
+                is_prompt_start = (other.started_at or 0) <= call.at + STARTUP_SECONDS
                 if by_id or by_prompt or (by_tree and is_prompt_start and not launch.session_ids):
                     rank = (by_id, by_prompt, by_tree)
                     fits[other.session_id].append((rank, Launcher(session, launch)))

@@ -1,26 +1,16 @@
-"""All sessions' edits and calls, and the working trees in which they took place."""
+"""Sessions' edits and calls, and the working trees in which they took place."""
 
-import sqlite3
-from collections.abc import Iterator
-from hashlib import blake2b
+from collections.abc import Collection
 from typing import NamedTuple
 
-import orjson
-
 from hindlog.base import paths
-from hindlog.linking.cache import index
-from hindlog.linking.cache.packed_lines import LineReader
-from hindlog.linking.match.timelines import range_of_ending
+from hindlog.linking.cache.index import EACH, listed
+from hindlog.linking.digests.timeline import Edit, Site, Timeline
+from hindlog.linking.lookups import Lookups
 from hindlog.linking.results.joined import JoinedFacts
 from hindlog.linking.sessions.activity import Anchor, CallSite, SessionDigest
 from hindlog.linking.sessions.course import Stay
-from hindlog.linking.sessions.timeline import Edit, Site, Timeline
-from hindlog.linking.times import NEVER, REACH_SECONDS
-
-_LATEST_EDITS = """SELECT e.caller, e.call_id, e.lines
-    FROM files f CROSS JOIN edits e ON e.file = f.id
-    WHERE e.at BETWEEN ? AND ? AND f.backwards >= ? AND f.backwards < ?
-    ORDER BY e.at DESC, e.caller, e.call_id LIMIT 50"""
+from hindlog.linking.times import NEVER
 
 
 class Spot(NamedTuple):
@@ -32,9 +22,8 @@ class Spot(NamedTuple):
 
 
 class Timelines:
-    def __init__(self, db: sqlite3.Connection, joined: JoinedFacts) -> None:
-        self._db = db
-        self._lines = LineReader(db)
+    def __init__(self, lookups: Lookups, joined: JoinedFacts) -> None:
+        self._db = lookups.db
         self._sessions = joined.sessions
         self.followed_until: dict[str, float] = {}
         """For a few sessions, until when their growth may change more than their allocation."""
@@ -71,35 +60,10 @@ class Timelines:
         event = self.event_of(session_id, anchor)
         return event.turn if event else None
 
-    def save_followed(self) -> None:
-        self._db.execute("DELETE FROM followed")
-        self._db.executemany("INSERT INTO followed VALUES (?, ?)", self.followed_until.items())
-
-    def writers(self, path: str, lines: set[bytes], at: float) -> list[tuple[Anchor, set[bytes]]]:
-        """The last edits of a repository's file before a time, each with those of the lines it added.
-
-        The cache keeps the answer until an earlier edit comes or goes.
-        """
-        asked = sorted(lines)
-        mark = blake2b(ascii((path, asked)).encode(), digest_size=8).digest()
-        ask = "SELECT writers FROM samples WHERE (at, mark) = (?, ?)"
-        if not (row := self._db.execute(ask, (at, mark)).fetchone()):
-            row = (index.pack(orjson.dumps(list(self._find_writers(path, asked, at)))),)
-            self._db.execute("INSERT INTO samples VALUES (?, ?, ?)", (at, mark, *row))
-        return [
-            ((caller, call_id), {asked[position] for position in positions})
-            for caller, call_id, positions in orjson.loads(index.unpack(row[0]))
-        ]
-
-    def _find_writers(
-        self, path: str, lines: list[bytes], at: float
-    ) -> Iterator[tuple[str, str, list[int]]]:
-        """Each edit's caller and call, and the positions in `lines` of those that it added."""
-        values = (at - REACH_SECONDS, at, *range_of_ending(path))
-        for caller, call_id, packed in self._db.execute(_LATEST_EDITS, values).fetchall():
-            added = set(self._lines.unpack(packed)[0].split())
-            if positions := [position for position, line in enumerate(lines) if line in added]:
-                yield caller, call_id, positions
+    def save_followed(self, session_ids: Collection[str]) -> None:
+        self._db.execute(f"DELETE FROM followed WHERE session_id IN {EACH}", (listed(session_ids),))
+        rows = (row for row in self.followed_until.items() if row[0] in session_ids)
+        self._db.executemany("INSERT INTO followed VALUES (?, ?)", rows)
 
     def spot_of(self, session: SessionDigest, event: Edit | CallSite | Stay) -> Spot:
         if isinstance(event, Edit):

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hindlog.linking.digests.timeline import Edit
 from hindlog.linking.results.joined import AUTHOR, MERGED, JoinedFacts, Link, RepoFacts
 from hindlog.linking.results.work.timelines import Spot, Timelines
 from hindlog.linking.sessions.activity import Anchor, CallSite
 from hindlog.linking.sessions.course import Stay
-from hindlog.linking.sessions.timeline import Edit
 from hindlog.linking.times import NEVER
 
 _SLACK_SECONDS = 60

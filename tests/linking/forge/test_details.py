@@ -6,11 +6,12 @@ import pytest
 from kit.forge import EPOCH, failing, review, thread
 from kit.repository import REPO, Repository, code
 
-from hindlog.linking.facts import log as facts
+from hindlog.linking.facts import index, log
 from hindlog.linking.facts.log import Facts, current
 from hindlog.linking.forge.download import fetch_pulls
 from hindlog.linking.forge.refresh import refresh_pull
 from hindlog.store.archive import Archive
+from hindlog.store.segments import load_record
 
 pytestmark = pytest.mark.usefixtures("naps")
 HEAD = "a" * 40
@@ -56,12 +57,15 @@ def test_only_the_facts_near_what_changed_are_parsed_again(shop, forge, hindlog,
     shop.session("Do issue 7.").write("tax.py", code("tax"))
     for number in (12, 1012):
         forge.add_issue(number - 1, LATER)
-        commits = [(f"{number:040}", EPOCH, "Add tax")]
+        commits = [(f"{number:0<40}", EPOCH + number, "Add tax")]
         forge.add(number, LATER, commits, closes=[number - 1], checks={"tests": "SUCCESS"})
     hindlog("sync")
     forge.add(1012, LATER + 60, **OPEN | {"state": "MERGED"}, closes=[1011], comments=["New"])
-    parsed, read_line = [], facts.read_line
-    monkeypatch.setattr(facts, "read_line", lambda *a: parsed.append(read_line(*a)) or parsed[-1])
+    parsed = []
+    for module in (log, index):
+        monkeypatch.setattr(
+            module, "load_record", lambda b: parsed.append(load_record(b)) or parsed[-1]
+        )
     refresh(hindlog, number=1012)
     assert {record.get("number") for record in parsed} == {None, 1011, 1012}
     assert "commit" not in {record["type"] for record in parsed}

@@ -5,40 +5,27 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
-
-import orjson
 
 from hindlog.base import paths
-from hindlog.linking.git.addresses import repo_of_url
+from hindlog.base.batches import batched
+from hindlog.linking.cache import memos, topics
+from hindlog.linking.digests.listing import list_again
+from hindlog.linking.digests.roster import Roster
 from hindlog.linking.sessions import course
 from hindlog.linking.sessions.activity import Activity, DigestedEdit, SessionDigest
-from hindlog.linking.sessions.reading import Digests, TablePart, read_part, rows_of
+from hindlog.linking.sessions.reading import Digests, TablePart, read_part
 from hindlog.linking.times import REACH_SECONDS
 from hindlog.store.archive import Archive
 from hindlog.store.tables.manifest import read_manifest
 
 _COMMIT_SLACK_SECONDS = 300
 """A commit this long before a changed call is matched again too: clocks and stamps are rough."""
+_LISTED_AT_ONCE = 1000
 
 RunAll = Callable[
     [Callable[[TablePart], Digests], list[TablePart]], Iterable[tuple[TablePart, Digests]]
 ]
 """Calls a function for each part, in any order and any process."""
-
-
-class _SessionRow(NamedTuple):
-    """Some columns of the table `sessions`."""
-
-    session_id: str
-    root_session_id: str
-    host: str | None
-    cwd: str | None
-    git_branch: str | None
-    git_remote: str | None
-    git_commit: str | None
-    started_at: int | None
-    redacted: bool | None
 
 
 class SessionCache:
@@ -51,16 +38,7 @@ class SessionCache:
         for table in ("edits", "tool_calls", "messages", "usage"):
             for name in files.get(table, ()):
                 self._parts[name][table] = archive.tables / table / name
-        rows = [
-            _SessionRow._make(row.values())
-            for name in files.get("sessions", ())
-            for row in rows_of(archive.tables / "sessions" / name, list(_SessionRow._fields))
-        ]
-        self._starts = {row.session_id: row.started_at and row.started_at / 1000 for row in rows}
-        self._top_rows: dict[str, _SessionRow] = {}
-        # A subagent stands in for a top-level session that is not archived.
-        for row in sorted(rows, key=lambda r: (r.session_id != r.root_session_id, r.session_id)):
-            self._top_rows.setdefault(row.root_session_id, row)
+        self.roster = Roster(archive)
 
     def update(self, *, with_edits: bool) -> None:
         """Digest the parts that are new.
@@ -70,7 +48,7 @@ class SessionCache:
         db, parts = self._db, self._parts
         known = dict(db.execute("SELECT name, with_edits FROM parts"))
         new = [
-            TablePart(name, parts[name], self._starts)
+            TablePart(name, parts[name], self.roster.starts)
             for name in sorted(parts)
             if known.get(name) != with_edits
         ]
@@ -80,50 +58,69 @@ class SessionCache:
                 _store_course(db, session_id, its_course)
             db.execute("REPLACE INTO parts VALUES (?, ?)", (part.name, with_edits))
         for name in known.keys() - parts.keys():
-            gone = db.execute("SELECT session_id FROM sessions WHERE part = ?", (name,)).fetchall()
-            _drop_sessions(db, [session_id for (session_id,) in gone])
-            db.execute("DELETE FROM parts WHERE name = ?", (name,))
+            _drop_part(db, name)
+        self._list_changed()
         db.commit()
 
-    def load(self) -> dict[str, SessionDigest]:
-        stored = self._db.execute("SELECT session_id, activity FROM sessions")
-        activities = {session_id: Activity.unpack(packed) for session_id, packed in stored}
-        return {
-            root: SessionDigest(
-                root,
-                row.host,
-                row.cwd and paths.portable(row.cwd),
-                row.git_branch,
-                repo_of_url(row.git_remote),
-                row.git_commit,
-                self._starts[row.session_id],
-                activities.get(root) or Activity(),
-                bool(row.redacted),
-            )
-            for root, row in self._top_rows.items()
-        }
+    def load(self, session_id: str) -> SessionDigest | None:
+        if session_id not in self.roster:
+            return None
+        packed = self._packed(session_id)
+        return self.roster.digest(session_id, Activity.unpack(packed) if packed else Activity())
+
+    def places(self, session_id: str) -> tuple[list[str], list[str]]:
+        """The directories that a session ran in, and the other folders that it touched."""
+        packed = self._packed(session_id)
+        directories, folders = Activity.unpack_places(packed) if packed else ([], [])
+        ran = filter(None, (self.roster.cwd_of(session_id), *directories))
+        return list(dict.fromkeys(ran)), folders
 
     def fingerprint(self) -> str:
         """It stays the same while sessions only grow by turns that bear on no link."""
         marks = self._db.execute("SELECT mark FROM news").fetchall()
-        text = orjson.dumps(self._top_rows, default=list) + ascii(marks).encode()
-        return blake2b(text, digest_size=16).hexdigest()
+        return memos.digest_of((self.roster.periods, marks))
+
+    def _packed(self, session_id: str) -> bytes | None:
+        ask = "SELECT activity FROM sessions WHERE session_id = ?"
+        return next((packed for (packed,) in self._db.execute(ask, (session_id,))), None)
+
+    def _list_changed(self) -> None:
+        """Bring the topics of sessions up to date. They depend on the roster too."""
+        db, roster = self._db, self.roster
+        due = [
+            (mark, row_id, session_id)
+            for row_id, session_id, listed_as in db.execute(
+                "SELECT id, session_id, listed_as FROM sessions"
+            )
+            if session_id in roster and (mark := roster.mark_of(session_id)) != listed_as
+        ]
+        for batch in batched(due, _LISTED_AT_ONCE):
+            list_again(db, {row_id: self.load(session_id) for _, row_id, session_id in batch})
+            memos.outdate(db, topics.SESSION.of_each(session_id for _, _, session_id in batch))
+            db.executemany("UPDATE sessions SET listed_as = ? WHERE id = ?", (d[:2] for d in batch))
 
 
 def mark_news(db: sqlite3.Connection) -> None:
-    """Change the fingerprint. A run that knows only an earlier one works all links out."""
+    """Change the fingerprint. A run that knows only an earlier one goes through all its steps."""
     db.execute("REPLACE INTO news VALUES (1, randomblob(16))")
 
 
-def _drop_sessions(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
-    dropped = False
-    for session_id in session_ids:
+def _mark_news_of(db: sqlite3.Connection, session_id: str) -> None:
+    mark_news(db)
+    memos.outdate(db, [topics.SESSION.of(session_id)])
+
+
+def _drop_part(db: sqlite3.Connection, part: str) -> None:
+    """With the sessions that no other part has now."""
+    gone = dict(db.execute("SELECT id, session_id FROM sessions WHERE part = ?", (part,)))
+    for session_id in gone.values():
         _store(db, session_id, "", Activity(), [])
-        db.execute("DELETE FROM sessions WHERE session_id = ?", (session_id,))
-        db.execute("DELETE FROM courses WHERE session_id = ?", (session_id,))
-        dropped = True
-    if dropped:
+        for table in ("sessions", "courses", "allocations", "followed"):
+            db.execute(f"DELETE FROM {table} WHERE session_id = ?", (session_id,))
+    if gone:
+        list_again(db, dict.fromkeys(gone))
         db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM edits WHERE file = files.id)")
+    db.execute("DELETE FROM parts WHERE name = ?", (part,))
 
 
 def _store(
@@ -174,9 +171,13 @@ def _store(
                 "end": max(changed_at) + REACH_SECONDS,
             },
         )
+        if untraced.rowcount:
+            memos.outdate_dated(db, [(topics.SAMPLES, min(changed_at))])
         is_news |= untraced.rowcount + unmatched.rowcount > 0
     if is_news or not part:  # without a part, the session is being dropped
-        mark_news(db)
+        _mark_news_of(db, session_id)
+    if packed != old_packed:
+        db.execute("UPDATE sessions SET listed_as = NULL WHERE id = ?", (row_id,))
     db.execute("UPDATE sessions SET part = ?, activity = ? WHERE id = ?", (part, packed, row_id))
 
 
@@ -191,7 +192,7 @@ def _store_course(db: sqlite3.Connection, session_id: str, new: course.Course) -
     is_followed = db.execute(ask, (session_id, last_at)).fetchone()
     has_only_grown = set(new.stays).issuperset(course.unpack_stays(stays))
     if is_followed or not has_only_grown:
-        mark_news(db)
+        _mark_news_of(db, session_id)
     _outdate_allocation(db, session_id)
     row = (session_id, max((each.at for each in new.responses), default=0), *packed)
     db.execute("REPLACE INTO courses VALUES (?, ?, ?, ?)", row)

@@ -1,0 +1,150 @@
+"""The sessions and facts that bear on the rows of one period, or of one slice of PRs.
+
+The rules in this package read nothing else. A rule that looks further needs its lookup here.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from typing import NamedTuple
+
+from hindlog.base import paths
+from hindlog.linking.cache import topics
+from hindlog.linking.digests.listing import branches_of, launch_span
+from hindlog.linking.facts.log import oldest_first
+from hindlog.linking.history.recorded import ByRepo
+from hindlog.linking.lookups import Lookups
+from hindlog.linking.results.samples import Samples
+from hindlog.linking.sessions.activity import SessionDigest
+from hindlog.linking.times import DAY_SECONDS, WEEK_SECONDS
+from hindlog.store.segments import Record
+
+
+class Surroundings(NamedTuple):
+    """The facts are oldest first. A PR that was asked for has all its commits and their authors."""
+
+    sessions: Mapping[str, SessionDigest]
+    commits: ByRepo
+    """With their copies."""
+    pulls: list[Record]
+    places: list[Record]
+    links: list[Record]
+    given: list[Record]
+
+
+def around_sessions(lookups: Lookups, session_ids: Collection[str]) -> Surroundings:
+    """All the work that these sessions built, named, or may have come upon."""
+    own = lookups.sessions(session_ids)
+    own |= lookups.sessions(_launch_partners(lookups, own.values()))
+    near = {*session_ids, *own, *_neighbours(lookups, own)}
+    targets = [target for s in own.values() for _, target in s.activity.mentions]
+    shas = {target.sha for target in targets} | {session.commit for session in own.values()}
+    shas.update(each.sha for session in own.values() for each in session.activity.sightings)
+    shas.update(r["sha"] for r in _facts(lookups, "near_miss", "session_id", session_ids))
+    shas.update(r["sha"] for r in _facts(lookups, "link", "session_id", near))
+    numbers = {target.number for target in targets}
+    for session in lookups.sessions(near).values():
+        numbers.update(session.activity.opened())
+    for record in _facts(lookups, "given", "session_id", near):
+        shas.add(record["sha"])
+        numbers.add(record["number"])
+    branches = {branch for session in own.values() for branch in _branches_in_mind(session)}
+    branches -= _default_branches(lookups)
+    numbers.update(r["number"] for r in _facts(lookups, "pull", "head_ref", branches))
+    return _completed(lookups, near, set(filter(None, shas)), set(filter(None, numbers)))
+
+
+def around_pulls(lookups: Lookups, numbers: Set[int]) -> Surroundings:
+    """The PRs of these numbers, in any repository, and who built them."""
+    return _completed(lookups, set(), set(), numbers)
+
+
+def _completed(
+    lookups: Lookups, session_ids: Set[str], shas: Set[str], numbers: Set[int]
+) -> Surroundings:
+    """With the PRs that have those commits, the other commits of all these PRs, and their authors."""
+    commits = lookups.commits(shas)
+    numbers |= _pulls_with(lookups, shas | _hashes(commits))
+    pulls = _facts(lookups, "pull", "number", numbers)
+    given = _facts(lookups, "given", "number", numbers)
+    in_pulls = {sha for pull in pulls for sha in (*pull["commits"], pull["merge_sha"]) if sha}
+    for repo, found in lookups.commits(in_pulls - _hashes(commits)).items():
+        commits[repo] |= found
+    shas |= in_pulls | _hashes(commits)
+    # Another PR may have merged one of them first.
+    pulls += _facts(lookups, "pull", "number", _pulls_with(lookups, shas) - numbers)
+    links = _facts(lookups, "link", "sha", shas)
+    given += _facts(lookups, "given", "sha", shas)
+    session_ids |= {record["session_id"] for record in (*links, *given)}
+    session_ids |= lookups.listed_under(topics.OPENING.of_each(numbers))
+    sessions = lookups.sessions(session_ids)
+    places = _facts(lookups, "place", "session_id", sessions)
+    return Surroundings(sessions, commits, oldest_first(pulls), places, links, oldest_first(given))
+
+
+def _launch_partners(lookups: Lookups, sessions: Iterable[SessionDigest]) -> set[str]:
+    """Those that may have started one of these sessions, or been started by one."""
+    wanted = set()
+    for session in sessions:
+        if start := session.started_at:
+            wanted |= topics.LAUNCHING.of_hours(start, start)
+        for launch in session.activity.launches:
+            wanted |= topics.STARTING.of_hours(*launch_span(launch))
+    return lookups.listed_under(wanted)
+
+
+def _neighbours(lookups: Lookups, sessions: Mapping[str, SessionDigest]) -> Iterator[str]:
+    """Those that may have built what these sessions came upon, or that tell whose a commit is."""
+    samples, defaults = Samples(lookups), _default_branches(lookups)
+    folders = {s: {each.cwd or "", *each.activity.directories} for s, each in sessions.items()}
+    for record in _facts(lookups, "place", "session_id", sessions):
+        folders[record["session_id"]].update(record["directories"])
+    # A set, since most sessions of a period share their folders and their days.
+    wanted: set[tuple[topics.Topic, float, int]] = set()
+    for session_id, session in sessions.items():
+        activity = session.activity
+        on_branch = topics.BRANCH.of_each(_branches_in_mind(session) - defaults)
+        in_folder = topics.FOLDER.of_each(map(paths.fold, folders[session_id]))
+        for at in _one_time_a_day(session):
+            wanted.update((topic, at, WEEK_SECONDS) for topic in on_branch)
+            wanted.update((topic, at, DAY_SECONDS) for topic in in_folder)
+        wanted.update(
+            (topics.PLAN.of(mark), call.at, WEEK_SECONDS) for call, mark in activity.plans
+        )
+        named = [target.sha for _, target in activity.mentions] + [session.commit]
+        named += (each.sha for each in activity.sightings)
+        yield from lookups.listed_under(topics.SIGHTING.of_hashes(filter(None, named)))
+        for mention in activity.mentions:
+            if not activity.edited or mention.call.turn in activity.review_turns:
+                yield from (writer.session_id for writer in samples.writers(mention))
+    for topic, at, ahead_seconds in wanted:
+        yield from lookups.listed_near(topic, at, ahead_seconds)
+
+
+def _one_time_a_day(session: SessionDigest) -> Iterable[float]:
+    """Of the moments at which a rule may ask what was being built where the session was."""
+    calls = [*session.activity.calls(), *(each.call for each in session.activity.launches)]
+    times = sorted((session.started_at or 0, *(call.at for call in calls)))
+    return {at // DAY_SECONDS: at for at in times}.values()
+
+
+def _branches_in_mind(session: SessionDigest) -> set[str]:
+    """Those that it was on, named or saw."""
+    named = [target.branch for _, target in session.activity.mentions]
+    named += (each.branch for each in session.activity.sightings)
+    return branches_of(session).union(filter(None, named))
+
+
+def _default_branches(lookups: Lookups) -> set[str]:
+    return {record["default_branch"] for record in lookups.known.facts.all("clone")}
+
+
+def _pulls_with(lookups: Lookups, shas: Set[str]) -> set[int]:
+    found = (r for field in ("commits", "merge_sha") for r in _facts(lookups, "pull", field, shas))
+    return {record["number"] for record in found}
+
+
+def _hashes(commits: ByRepo) -> set[str]:
+    return {sha for of_repo in commits.values() for sha in of_repo}
+
+
+def _facts(lookups: Lookups, kind: str, field: str, values: Iterable[object]) -> list[Record]:
+    return oldest_first(lookups.facts(kind, field, values))
