@@ -13,7 +13,7 @@ from hindlog.linking.facts.index import FactIndex, topics_of, topics_of_keys
 from hindlog.linking.facts.log import Facts
 from hindlog.linking.history.recorded import ByRepo, RecordedCommits
 from hindlog.linking.sessions.activity import SessionDigest
-from hindlog.linking.times import NEVER
+from hindlog.linking.times import NEVER, REACH_SECONDS
 from hindlog.store.segments import Record
 
 Outcome = TypeVar("Outcome")
@@ -21,7 +21,7 @@ Outcome = TypeVar("Outcome")
 NEAREST_SESSIONS = 10
 """Thousands of sessions may share a folder or a branch, so only this many count on each side."""
 _LISTED = "SELECT session_id FROM listings CROSS JOIN sessions ON id = session"
-_BEFORE = f"{_LISTED} WHERE topic = ? AND at <= ? ORDER BY at DESC, session_id LIMIT ?"
+_BEFORE = f"{_LISTED} WHERE topic = ? AND at BETWEEN ? AND ? ORDER BY at DESC, session_id LIMIT ?"
 _AFTER = f"{_LISTED} WHERE topic = ? AND at > ? AND at <= ? ORDER BY at, session_id LIMIT ?"
 
 
@@ -83,9 +83,9 @@ class Lookups:
         return {session_id for (session_id,) in rows}
 
     def listed_near(self, topic: Topic, at: float, ahead_seconds: float = 0) -> set[str]:
-        """Of those that have a topic, the last up to a time, and the first within a while after it."""
+        """Of those with a topic, the last within reach before a time, and the first soon after it."""
         self.note([topic], until := at + ahead_seconds)
-        before = self.db.execute(_BEFORE, (topic, at, NEAREST_SESSIONS))
+        before = self.db.execute(_BEFORE, (topic, at - REACH_SECONDS, at, NEAREST_SESSIONS))
         after = self.db.execute(_AFTER, (topic, at, until, NEAREST_SESSIONS))
         return {session_id for (session_id,) in (*before, *after)}
 

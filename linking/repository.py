@@ -39,7 +39,6 @@ class RepositoryReader:
         self._known, self._db, self._facts = known, known.db, known.facts
         self._clones = clones
         self._floor, self._since = floor, max(floor, since)
-        self._tips = [tip for clone in clones for tip in clone.default_tips()]
 
     def scan(self, stamps: Mapping[str, str]) -> None:
         """Read the commits that are new in the clones whose stamps have changed."""
@@ -53,7 +52,7 @@ class RepositoryReader:
                 else:
                     done = "UPDATE clones SET stamp = ? WHERE (repo, path) = (?, ?)"
                     db.execute(done, (stamps[clone.path], *key))
-        self._history().mark_default(self._tips)
+        self._history().mark_default([tip for each in self._clones for tip in each.default_tips()])
 
     def match(self, progress: Progress) -> IncrementalMatcher:
         """Find the sessions that wrote the lines of each commit that has no findings."""
@@ -129,7 +128,7 @@ class RepositoryReader:
         for record in only_queued(doubtful, history, clones):
             facts.retract(known.pop(record["number"]))
         branches = set()
-        for fields in local_pulls(history, heads, self._tips, self._floor, known):
+        for fields in local_pulls(history, heads, self._floor, known):
             before = known.get(fields["number"])
             # A merge stays one when its commit can no longer be seen.
             if fields["state"] or not (before and before["state"]):

@@ -185,12 +185,12 @@ def _store_course(db: sqlite3.Connection, session_id: str, new: course.Course) -
     """Growth changes only the session's own allocation, unless it is still `followed`."""
     ask = "SELECT last_at, stays, spendings FROM courses WHERE session_id = ?"
     last_at, stays, spendings = db.execute(ask, (session_id,)).fetchone() or (0, None, None)
-    packed = (course.pack(new.stays), course.pack(new.spendings()))
+    packed = new.packed()
     if packed == (stays, spendings):
         return
     ask = "SELECT 1 FROM followed WHERE session_id = ? AND until >= ?"
     is_followed = db.execute(ask, (session_id, last_at)).fetchone()
-    has_only_grown = set(new.stays).issuperset(course.unpack_stays(stays))
+    has_only_grown = not set(course.unpack_stays(stays)).difference(new.stays)
     if is_followed or not has_only_grown:
         _mark_news_of(db, session_id)
     _outdate_allocation(db, session_id)

@@ -3,7 +3,7 @@
 import heapq
 import sqlite3
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from hindlog.base.batches import batched
 from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
@@ -126,14 +126,22 @@ class History:
                 unseen.difference_update(commit.parents)
         return None if unseen else gained
 
-    def ancestors(self, tips: Iterable[str]) -> set[str]:
+    def ancestors(
+        self, tips: Iterable[str], is_wanted: Callable[[Commit], bool] = lambda _: True
+    ) -> set[str]:
+        """With the tips. The walk stops at a commit that is not wanted."""
         seen: set[str] = set()
         stack = list(tips)
         while stack:
-            if (sha := stack.pop()) not in seen and (commit := self.commits.get(sha)):
+            sha = stack.pop()
+            if sha not in seen and (commit := self.commits.get(sha)) and is_wanted(commit):
                 seen.add(sha)
                 stack += commit.parents
         return seen
+
+    def off_default(self, tip: str) -> set[str]:
+        """The hashes of a commit and its ancestors, as far as the default branch lacks them."""
+        return self.ancestors([tip], lambda commit: not commit.on_default)
 
     def between(self, base: Iterable[str], tips: Iterable[str]) -> list[Commit]:
         """What `git log base..tips` lists.

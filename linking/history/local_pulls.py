@@ -1,6 +1,6 @@
 """PRs as a repository tells them with no network: by merge and squash messages and `refs/pull`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from hindlog.linking.history.commits import Commit, NamedPull
@@ -19,14 +19,13 @@ class _Landing(NamedTuple):
 def local_pulls(
     history: History,
     heads: Mapping[int, str],
-    tips: Sequence[str],
     floor: int,
     known: Mapping[int, Mapping[str, Any]],
 ) -> Iterator[dict[str, Any]]:
     """The fields of `pull` facts.
 
-    `heads` are the commits of `refs/pull/N/head`, and `tips` those of the default branch. `known`
-    has the facts of earlier runs. The commits of a PR that landed before `floor` are not listed.
+    `heads` are the commits of `refs/pull/N/head`, and `known` has the facts of earlier runs. The
+    commits of a PR that landed before `floor` are not listed.
     """
     landings = _landings(history, heads)
     inside_merges: set[str] = set()
@@ -55,7 +54,7 @@ def local_pulls(
             continue
         members = known.get(number, {}).get("commits", [])
         if head.sha not in members:
-            members = sorted(each.sha for each in history.between(tips, [head.sha]))
+            members = sorted(history.off_default(head.sha))
         fields = _fields(number, head, members or [head.sha])
         same = "authored_at = ? AND subject = ? AND on_default"
         copies = history.commits.where(same, head.authored_at, head.subject)

@@ -118,7 +118,7 @@ class JoinedFacts:
     def __init__(self, lookups: Lookups, around: Surroundings, forgotten: Set[str]) -> None:
         self.lookups, self.facts = lookups, lookups.known.facts
         self.sessions = sessions = around.sessions
-        self.pulls = around.pulls
+        self.in_question, self.pulls = around.in_question, around.pulls
         self.repos: dict[str, RepoFacts] = {}
         for record in self.facts.all("clone"):
             self.repo(record["repo"]).default_branches.add(record["default_branch"])

@@ -51,7 +51,7 @@ _SHOWS = (DIFF, FILES, GIVEN, CHECKOUT)
 
 
 def link_reviewers(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> None:
-    for session in finder.joined.sessions.values():
+    for session in finder.joined.in_question:
         launcher = launchers.get(session.session_id)
         if session.activity.review_turns or session.activity.mentions:
             _Reviews(finder, session, launcher).link()

@@ -19,9 +19,9 @@ from hindlog.linking.times import DAY_SECONDS, WEEK_SECONDS
 
 def pin_support(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> None:
     """Call it once the reviewers are known."""
-    sessions = finder.joined.sessions.values()
+    sessions = finder.joined.in_question
     handed_to = defaultdict(list)
-    for session in sessions:
+    for session in finder.joined.sessions.values():
         for mark in session.activity.handed:
             handed_to[mark].append(session)
     first_built = {

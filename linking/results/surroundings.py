@@ -3,6 +3,7 @@
 The rules in this package read nothing else. A rule that looks further needs its lookup here.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from typing import NamedTuple
 
@@ -14,13 +15,15 @@ from hindlog.linking.history.recorded import ByRepo
 from hindlog.linking.lookups import Lookups
 from hindlog.linking.results.samples import Samples
 from hindlog.linking.sessions.activity import SessionDigest
-from hindlog.linking.times import DAY_SECONDS, WEEK_SECONDS
+from hindlog.linking.times import DAY_SECONDS, REACH_SECONDS, WEEK_SECONDS
 from hindlog.store.segments import Record
 
 
 class Surroundings(NamedTuple):
     """The facts are oldest first. A PR that was asked for has all its commits and their authors."""
 
+    in_question: list[SessionDigest]
+    """The sessions whose whole surroundings these are."""
     sessions: Mapping[str, SessionDigest]
     commits: ByRepo
     """With their copies."""
@@ -35,21 +38,18 @@ def around_sessions(lookups: Lookups, session_ids: Collection[str]) -> Surroundi
     own = lookups.sessions(session_ids)
     own |= lookups.sessions(_launch_partners(lookups, own.values()))
     near = {*session_ids, *own, *_neighbours(lookups, own)}
-    targets = [target for s in own.values() for _, target in s.activity.mentions]
-    shas = {target.sha for target in targets} | {session.commit for session in own.values()}
-    shas.update(each.sha for session in own.values() for each in session.activity.sightings)
+    shas = {sha for session in own.values() for sha in _hashes_in_mind(session)}
     shas.update(r["sha"] for r in _facts(lookups, "near_miss", "session_id", session_ids))
     shas.update(r["sha"] for r in _facts(lookups, "link", "session_id", near))
-    numbers = {target.number for target in targets}
+    numbers = {target.number for s in own.values() for _, target in s.activity.mentions}
     for session in lookups.sessions(near).values():
         numbers.update(session.activity.opened())
     for record in _facts(lookups, "given", "session_id", near):
         shas.add(record["sha"])
         numbers.add(record["number"])
-    branches = {branch for session in own.values() for branch in _branches_in_mind(session)}
-    branches -= _default_branches(lookups)
-    numbers.update(r["number"] for r in _facts(lookups, "pull", "head_ref", branches))
-    return _completed(lookups, near, set(filter(None, shas)), set(filter(None, numbers)))
+    numbers.update(_pulls_by_branch(lookups, own.values()))
+    found = _completed(lookups, near, set(filter(None, shas)), set(filter(None, numbers)))
+    return found._replace(in_question=[own[session_id] for session_id in sorted(own)])
 
 
 def around_pulls(lookups: Lookups, numbers: Set[int]) -> Surroundings:
@@ -77,7 +77,9 @@ def _completed(
     session_ids |= lookups.listed_under(topics.OPENING.of_each(numbers))
     sessions = lookups.sessions(session_ids)
     places = _facts(lookups, "place", "session_id", sessions)
-    return Surroundings(sessions, commits, oldest_first(pulls), places, links, oldest_first(given))
+    return Surroundings(
+        [], sessions, commits, oldest_first(pulls), places, links, oldest_first(given)
+    )
 
 
 def _launch_partners(lookups: Lookups, sessions: Iterable[SessionDigest]) -> set[str]:
@@ -97,33 +99,45 @@ def _neighbours(lookups: Lookups, sessions: Mapping[str, SessionDigest]) -> Iter
     folders = {s: {each.cwd or "", *each.activity.directories} for s, each in sessions.items()}
     for record in _facts(lookups, "place", "session_id", sessions):
         folders[record["session_id"]].update(record["directories"])
-    # A set, since most sessions of a period share their folders and their days.
-    wanted: set[tuple[topics.Topic, float, int]] = set()
     for session_id, session in sessions.items():
         activity = session.activity
-        on_branch = topics.BRANCH.of_each(_branches_in_mind(session) - defaults)
+        # A worktree is made for its work within a day. The others may follow within a week.
         in_folder = topics.FOLDER.of_each(map(paths.fold, folders[session_id]))
-        for at in _one_time_a_day(session):
-            wanted.update((topic, at, WEEK_SECONDS) for topic in on_branch)
-            wanted.update((topic, at, DAY_SECONDS) for topic in in_folder)
-        wanted.update(
-            (topics.PLAN.of(mark), call.at, WEEK_SECONDS) for call, mark in activity.plans
-        )
-        named = [target.sha for _, target in activity.mentions] + [session.commit]
-        named += (each.sha for each in activity.sightings)
-        yield from lookups.listed_under(topics.SIGHTING.of_hashes(filter(None, named)))
+        others = topics.BRANCH.of_each(_branches_in_mind(session) - defaults)
+        others |= topics.SIGHTING.of_hashes(_hashes_in_mind(session))
+        for at in {at // DAY_SECONDS: at for at in _times(session)}.values():
+            yield from (s for each in in_folder for s in lookups.listed_near(each, at, DAY_SECONDS))
+            yield from (s for each in others for s in lookups.listed_near(each, at, WEEK_SECONDS))
+        for call, mark in activity.plans:
+            yield from lookups.listed_near(topics.PLAN.of(mark), call.at, WEEK_SECONDS)
         for mention in activity.mentions:
             if not activity.edited or mention.call.turn in activity.review_turns:
                 yield from (writer.session_id for writer in samples.writers(mention))
-    for topic, at, ahead_seconds in wanted:
-        yield from lookups.listed_near(topic, at, ahead_seconds)
 
 
-def _one_time_a_day(session: SessionDigest) -> Iterable[float]:
-    """Of the moments at which a rule may ask what was being built where the session was."""
+def _pulls_by_branch(lookups: Lookups, sessions: Iterable[SessionDigest]) -> Iterator[int]:
+    """The PRs of these sessions' branches, but for those of other times: names are used again."""
+    times = defaultdict(list)
+    for session in sessions:
+        for branch in _branches_in_mind(session):
+            times[branch] += _times(session)
+    for pull in _facts(lookups, "pull", "head_ref", times.keys() - _default_branches(lookups)):
+        merged_at, own = pull["merged_at"], times.get(pull["head_ref"], ())
+        if not merged_at or any(-DAY_SECONDS < merged_at - at < REACH_SECONDS for at in own):
+            yield pull["number"]
+
+
+def _times(session: SessionDigest) -> list[float]:
+    """The moments at which a rule may ask what was being built where the session was."""
     calls = [*session.activity.calls(), *(each.call for each in session.activity.launches)]
-    times = sorted((session.started_at or 0, *(call.at for call in calls)))
-    return {at // DAY_SECONDS: at for at in times}.values()
+    return sorted((session.started_at or 0, *(call.at for call in calls)))
+
+
+def _hashes_in_mind(session: SessionDigest) -> set[str]:
+    """Those that it started from, named or saw."""
+    named = [session.commit, *(target.sha for _, target in session.activity.mentions)]
+    named += (each.sha for each in session.activity.sightings)
+    return set(filter(None, named))
 
 
 def _branches_in_mind(session: SessionDigest) -> set[str]:

@@ -3,8 +3,9 @@
 It grows with every response, so the cache keeps it apart from the session's `Activity`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -62,13 +63,14 @@ class Course:
                 kept.append(stay)
         self.stays = kept
 
-    def spendings(self) -> list[Spending]:
-        return [Spending(r.caller, r.seq, r.turn, r.tokens) for r in self.responses]
+    def packed(self) -> tuple[bytes, bytes]:
+        """The stays, and the spendings."""
+        return _pack(self.stays, Stay._fields), _pack(self.responses, Spending._fields)
 
 
-def pack(rows: Iterable[Stay | Spending]) -> bytes:
+def _pack(rows: Sequence[Stay | Response], fields: Iterable[str]) -> bytes:
     """Column by column, which compresses better."""
-    return index.pack(orjson.dumps(list(zip(*rows, strict=True))))
+    return index.pack(orjson.dumps([list(map(attrgetter(name), rows)) for name in fields]))
 
 
 def _unpack(data: bytes | None) -> Iterable[tuple[Any, ...]]:

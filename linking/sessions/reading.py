@@ -6,6 +6,7 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from sys import intern
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -205,7 +206,8 @@ class _PartReader:
     def _response(self, row: Row) -> None:
         at = row["ts"] / 1000 if row["ts"] is not None else self._call(row).at
         tokens = sum([row[name] or 0 for name in _TOKENS])
-        response = Response(row["session_id"], row["seq"], row["root_turn"] or 1, at, tokens)
+        caller = intern(row["session_id"])  # a huge session has it a million times
+        response = Response(caller, row["seq"], row["root_turn"] or 1, at, tokens)
         self.courses[row["root_session_id"]].responses.append(response)
 
     def _call(self, row: Row) -> CallSite:
@@ -278,7 +280,8 @@ class _PartReader:
             self._subagent(row)
 
     def _stay(self, row: Row, call: CallSite) -> None:
-        stay = Stay(call.caller, call.seq, call.turn, call.at, call.cwd, call.branch)
+        cwd, branch = call.cwd and intern(call.cwd), call.branch and intern(call.branch)
+        stay = Stay(intern(call.caller), call.seq, call.turn, call.at, cwd, branch)
         self.courses[row["root_session_id"]].stays.append(stay)
 
     def _tool(self, row: Row, arguments: str, output: str) -> None:
