@@ -17,7 +17,9 @@ from hindlog.linking.times import NEVER, REACH_SECONDS
 from hindlog.store.segments import Record
 
 Outcome = TypeVar("Outcome")
+Span = tuple[float, float]
 
+EVER = (-NEVER, NEVER)
 NEAREST_SESSIONS = 10
 """Thousands of sessions may share a folder or a branch, so only this many count on each side."""
 _LISTED = "SELECT session_id FROM listings CROSS JOIN sessions ON id = session"
@@ -76,10 +78,11 @@ class Lookups:
         """Those that are archived here, in order of their ids."""
         return {each: found for each in sorted(session_ids) if (found := self.session(each))}
 
-    def listed_under(self, wanted: Iterable[Topic]) -> set[str]:
-        """The ids of the sessions that have any of these topics."""
-        self.note(wanted := set(wanted))
-        rows = self.db.execute(f"{_LISTED} WHERE topic IN {EACH}", (listed(wanted),))
+    def listed_under(self, wanted: Iterable[Topic], span: Span = EVER) -> set[str]:
+        """The ids of the sessions that have any of these topics, from within a span of time."""
+        self.note(wanted := set(wanted), span[1])
+        ask = f"{_LISTED} WHERE topic IN {EACH} AND at BETWEEN ? AND ?"
+        rows = self.db.execute(ask, (listed(wanted), *span))
         return {session_id for (session_id,) in rows}
 
     def listed_near(self, topic: Topic, at: float, ahead_seconds: float = 0) -> set[str]:

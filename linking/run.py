@@ -179,8 +179,8 @@ class _Run:
         """Open the clones that sessions worked in, or that their deleted worktrees may be of."""
         visits = []
         gone: dict[str, None] = {}
-        for session_id in period.session_ids:
-            whereabouts = finder.whereabouts(*self._cache.places(session_id))
+        for session_id, (ran, folders) in self._cache.places(period).items():
+            whereabouts = finder.whereabouts(ran, folders)
             for location, tops in whereabouts.inside.items():
                 self._open(location)
                 visits.append((session_id, str(location.main), sorted(tops)))

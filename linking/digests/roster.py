@@ -74,10 +74,6 @@ class Roster:
         """A checksum of all that the roster has of a session."""
         return zlib.crc32(orjson.dumps(tuple(self._rows[session_id])))
 
-    def cwd_of(self, session_id: str) -> str | None:
-        cwd = self._rows[session_id].cwd
-        return cwd and paths.portable(cwd)
-
     def branch_of(self, session_id: str) -> str | None:
         return self._rows[session_id].git_branch
 
@@ -86,7 +82,7 @@ class Roster:
         return SessionDigest(
             session_id,
             row.host,
-            self.cwd_of(session_id),
+            row.cwd and paths.portable(row.cwd),
             row.git_branch,
             repo_of_url(row.git_remote),
             row.git_commit,

@@ -10,11 +10,11 @@ from hindlog.base import paths
 from hindlog.base.batches import batched
 from hindlog.linking.cache import memos, topics
 from hindlog.linking.digests.listing import list_again
-from hindlog.linking.digests.roster import Roster
+from hindlog.linking.digests.roster import Period, Roster
 from hindlog.linking.sessions import course
 from hindlog.linking.sessions.activity import Activity, DigestedEdit, SessionDigest
 from hindlog.linking.sessions.reading import Digests, TablePart, read_part
-from hindlog.linking.times import REACH_SECONDS
+from hindlog.linking.times import NEVER, REACH_SECONDS
 from hindlog.store.archive import Archive
 from hindlog.store.tables.manifest import read_manifest
 
@@ -65,24 +65,29 @@ class SessionCache:
     def load(self, session_id: str) -> SessionDigest | None:
         if session_id not in self.roster:
             return None
-        packed = self._packed(session_id)
-        return self.roster.digest(session_id, Activity.unpack(packed) if packed else Activity())
+        ask = "SELECT activity FROM sessions WHERE session_id = ?"
+        row = self._db.execute(ask, (session_id,)).fetchone()
+        return self.roster.digest(session_id, Activity.unpack(row[0]) if row else Activity())
 
-    def places(self, session_id: str) -> tuple[list[str], list[str]]:
-        """The directories that a session ran in, and the other folders that it touched."""
-        packed = self._packed(session_id)
-        directories, folders = Activity.unpack_places(packed) if packed else ([], [])
-        ran = filter(None, (self.roster.cwd_of(session_id), *directories))
-        return list(dict.fromkeys(ran)), folders
+    def places(self, period: Period) -> dict[str, tuple[list[str], list[str]]]:
+        """By session, the directories that it ran in, and the other folders that it touched.
+
+        Every run looks at them all, so a memo spares it the digests.
+        """
+        name = ("places", period.number)
+        if (places := memos.recall(self._db, name, period)) is None:
+            places = {}
+            for session in filter(None, map(self.load, period.session_ids)):
+                ran = filter(None, (session.cwd, *session.activity.directories))
+                places[session.session_id] = list(dict.fromkeys(ran)), session.activity.folders
+            looked_up = dict.fromkeys(topics.SESSION.of_each(places), NEVER)
+            memos.keep(self._db, name, period, looked_up, places)
+        return dict(places)
 
     def fingerprint(self) -> str:
         """It stays the same while sessions only grow by turns that bear on no link."""
         marks = self._db.execute("SELECT mark FROM news").fetchall()
         return memos.digest_of((self.roster.periods, marks))
-
-    def _packed(self, session_id: str) -> bytes | None:
-        ask = "SELECT activity FROM sessions WHERE session_id = ?"
-        return next((packed for (packed,) in self._db.execute(ask, (session_id,))), None)
 
     def _list_changed(self) -> None:
         """Bring the topics of sessions up to date. They depend on the roster too."""

@@ -15,7 +15,7 @@ from typing import Any
 from hindlog.base.text import valid_utf8
 from hindlog.linking.cache import memos, topics
 from hindlog.linking.cache.index import EACH, listed
-from hindlog.linking.cache.topics import Kind, Topic
+from hindlog.linking.cache.topics import SHORT_HASH_CHARS, Kind, Topic
 from hindlog.linking.facts.log import Facts, key_of, read_line
 from hindlog.linking.facts.shapes import COMMIT, KEYS
 from hindlog.linking.times import NEVER
@@ -55,8 +55,7 @@ _Mark = tuple[int, int]
 
 def topics_of(kind: str, field: str, values: Iterable[Any]) -> set[Topic]:
     """Those of the facts of a type in which a field has one of these values."""
-    named = Kind(f"{kind} {field}")
-    return named.of_hashes(values) if field in _HASH_FIELDS else named.of_each(values)
+    return Kind(f"{kind} {field}").of_each(_as_compared(field, values))
 
 
 def topics_of_keys(records: Iterable[Record]) -> set[Topic]:
@@ -96,14 +95,14 @@ class FactIndex:
 
     def about(self, kind: str, field: str, values: Iterable[Any]) -> list[Record]:
         """Each machine's last record of the things that have such a value, or its retraction."""
-        wanted = topics_of(kind, field, values)
+        wanted = _as_compared(field, values)
         ask = f"SELECT DISTINCT segment, line FROM fact_topics WHERE topic IN {EACH}"
-        rows = self._db.execute(ask, (listed(wanted),))
+        rows = self._db.execute(ask, (listed(topics_of(kind, field, wanted)),))
         found = [record for record in self.at_lines(rows) if record["type"] == kind]
         if found and not _is_key(kind, field):  # a later record may have another value
             key = _FIELDS[kind][0]
             found = self.about(kind, key, {record[key] for record in found})
-        return [r for r in found if topics_of(kind, field, _values(r, field)) & wanted]
+        return [r for r in found if _as_compared(field, _values(r, field)) & wanted]
 
     def at_lines(self, rows: Iterable[tuple[int, int]]) -> list[Record]:
         """Of the records in these segments and lines, each machine's last about each thing."""
@@ -176,6 +175,11 @@ class FactIndex:
     def _outdate_commits(self, segment: int) -> None:
         for statement in (_OUTDATE_SLICES, _OUTDATE_COMMITS):
             self._db.execute(statement, {"segment": segment})
+
+
+def _as_compared(field: str, values: Iterable[Any]) -> set[Any]:
+    """A hash counts by its start."""
+    return {sha[:SHORT_HASH_CHARS] for sha in values} if field in _HASH_FIELDS else set(values)
 
 
 def _is_key(kind: str, field: str) -> bool:

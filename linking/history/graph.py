@@ -3,7 +3,7 @@
 import heapq
 import sqlite3
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hindlog.base.batches import batched
 from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
@@ -37,14 +37,10 @@ class Commits(Mapping[str, Commit]):
         return self._read[sha]
 
     def __iter__(self) -> Iterator[str]:
-        return (commit.sha for commit in self.every())
+        return (commit.sha for commit in self.where("TRUE"))
 
     def __len__(self) -> int:
-        return len(self.every())
-
-    def every(self) -> list[Commit]:
-        """Before a walk through most of them, this is far quicker than to read them one by one."""
-        return self.where("TRUE")
+        return len(self.where("TRUE"))
 
     def where(self, condition: str, *values: object) -> list[Commit]:
         """Those whose rows meet a condition in SQL."""
@@ -94,18 +90,23 @@ class History:
         self._db = db
 
     def mark_default(self, tips: Sequence[str]) -> None:
-        """Note which commits the default branch holds now."""
+        """Note in the cache which commits the default branch holds now. Those read before go stale."""
         db = self._db
         last = db.execute("SELECT tips FROM default_tips WHERE repo = ?", (self.repo,)).fetchone()
-        changed = self._gained(last[0].split(), tips) if last else None
-        if changed is None:
-            commits, held = self.commits.every(), self.ancestors(tips)
-            changed = [commit for commit in commits if commit.on_default != (commit.sha in held)]
-        for commit in changed:
-            commit.on_default = not commit.on_default
-        rows = [(commit.on_default, commit.id) for commit in changed]
+        gained = self._gained(last[0].split(), tips) if last else None
+        rows = self._misplaced(tips) if gained is None else [(True, each.id) for each in gained]
         db.executemany("UPDATE commits SET on_default = ?, recorded = 0 WHERE id = ?", rows)
         db.execute("REPLACE INTO default_tips VALUES (?, ?)", (self.repo, " ".join(tips)))
+
+    def _misplaced(self, tips: Iterable[str]) -> list[tuple[bool, int]]:
+        """For each commit whose `on_default` is wrong, the right one and its id."""
+        held = self.ancestors(tips)
+        rows = self._db.execute(
+            "SELECT sha, on_default, id FROM commits WHERE repo = ?", (self.repo,)
+        )
+        return [
+            (sha in held, row_id) for sha, was_held, row_id in rows if was_held != (sha in held)
+        ]
 
     def _gained(self, last_tips: Iterable[str], tips: Iterable[str]) -> list[Commit] | None:
         """What the default branch has gained. None if it has lost a tip, as by a forced push.
@@ -126,22 +127,26 @@ class History:
                 unseen.difference_update(commit.parents)
         return None if unseen else gained
 
-    def ancestors(
-        self, tips: Iterable[str], is_wanted: Callable[[Commit], bool] = lambda _: True
-    ) -> set[str]:
-        """With the tips. The walk stops at a commit that is not wanted."""
-        seen: set[str] = set()
-        stack = list(tips)
+    def ancestors(self, tips: Iterable[str]) -> set[str]:
+        """With the tips. It may walk the whole history, so it reads no more of a commit than it must."""
+        ask = "SELECT sha, parents FROM commits WHERE repo = ?"
+        unseen = dict(self._db.execute(ask, (self.repo,)))
+        found, stack = set(), list(tips)
         while stack:
-            sha = stack.pop()
-            if sha not in seen and (commit := self.commits.get(sha)) and is_wanted(commit):
-                seen.add(sha)
-                stack += commit.parents
-        return seen
+            if (sha := stack.pop()) in unseen:
+                found.add(sha)
+                stack += unseen.pop(sha).split()
+        return found
 
     def off_default(self, tip: str) -> set[str]:
         """The hashes of a commit and its ancestors, as far as the default branch lacks them."""
-        return self.ancestors([tip], lambda commit: not commit.on_default)
+        found, stack = set(), [tip]
+        while stack:
+            commit = self.commits.get(stack.pop())
+            if commit and not commit.on_default and commit.sha not in found:
+                found.add(commit.sha)
+                stack += commit.parents
+        return found
 
     def between(self, base: Iterable[str], tips: Iterable[str]) -> list[Commit]:
         """What `git log base..tips` lists.
@@ -150,14 +155,15 @@ class History:
         if a tip reached it before. The walk ends when no wanted commit is left to visit, so for a
         PR of three commits it goes back to where the branch began, and not to the root.
         """
+        commits = Commits(self._db, self.repo)  # or the walks for all PRs would keep every commit
         wanted: dict[str, bool] = {}
         queue: list[tuple[int, str]] = []
         waiting: set[str] = set()
 
         def reach(sha: str, want: bool) -> None:
-            if sha in self.commits and (sha not in wanted or (wanted[sha] and not want)):
+            if sha in commits and (sha not in wanted or (wanted[sha] and not want)):
                 wanted[sha] = want
-                heapq.heappush(queue, (-self.commits[sha].committed_at, sha))
+                heapq.heappush(queue, (-commits[sha].committed_at, sha))
                 if want:
                     waiting.add(sha)
                 else:
@@ -171,12 +177,12 @@ class History:
         # Commits of the same second come in no order, so the base is followed through all of them.
         while queue:
             _, sha = heapq.heappop(queue)
-            committed_at = self.commits[sha].committed_at
+            committed_at = commits[sha].committed_at
             if not waiting and committed_at < oldest:
                 break
             if wanted[sha]:
                 waiting.discard(sha)
                 oldest = min(oldest, committed_at)
-            for parent in self.commits[sha].parents:
+            for parent in commits[sha].parents:
                 reach(parent, wanted[sha])
-        return [self.commits[sha] for sha, want in wanted.items() if want]
+        return [commits[sha] for sha, want in wanted.items() if want]

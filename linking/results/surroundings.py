@@ -12,7 +12,7 @@ from hindlog.linking.cache import topics
 from hindlog.linking.digests.listing import branches_of, launch_span
 from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.history.recorded import ByRepo
-from hindlog.linking.lookups import Lookups
+from hindlog.linking.lookups import EVER, Lookups, Span
 from hindlog.linking.results.samples import Samples
 from hindlog.linking.sessions.activity import SessionDigest
 from hindlog.linking.times import DAY_SECONDS, REACH_SECONDS, WEEK_SECONDS
@@ -48,19 +48,24 @@ def around_sessions(lookups: Lookups, session_ids: Collection[str]) -> Surroundi
         shas.add(record["sha"])
         numbers.add(record["number"])
     numbers.update(_pulls_by_branch(lookups, own.values()))
-    found = _completed(lookups, near, set(filter(None, shas)), set(filter(None, numbers)))
+    times = [at for session in own.values() for at in _times(session)]
+    span = (min(times) - REACH_SECONDS, max(times) + REACH_SECONDS) if times else EVER
+    found = _completed(lookups, near, set(filter(None, shas)), set(filter(None, numbers)), span)
     return found._replace(in_question=[own[session_id] for session_id in sorted(own)])
 
 
 def around_pulls(lookups: Lookups, numbers: Set[int]) -> Surroundings:
     """The PRs of these numbers, in any repository, and who built them."""
-    return _completed(lookups, set(), set(), numbers)
+    return _completed(lookups, set(), set(), numbers, EVER)
 
 
 def _completed(
-    lookups: Lookups, session_ids: Set[str], shas: Set[str], numbers: Set[int]
+    lookups: Lookups, session_ids: Set[str], shas: Set[str], numbers: Set[int], span: Span
 ) -> Surroundings:
-    """With the PRs that have those commits, the other commits of all these PRs, and their authors."""
+    """With the PRs that have those commits, the other commits of all these PRs, and their authors.
+
+    Every repository has a PR 12, so those who opened one count only within a `span` of time.
+    """
     commits = lookups.commits(shas)
     numbers |= _pulls_with(lookups, shas | _hashes(commits))
     pulls = _facts(lookups, "pull", "number", numbers)
@@ -74,7 +79,7 @@ def _completed(
     links = _facts(lookups, "link", "sha", shas)
     given += _facts(lookups, "given", "sha", shas)
     session_ids |= {record["session_id"] for record in (*links, *given)}
-    session_ids |= lookups.listed_under(topics.OPENING.of_each(numbers))
+    session_ids |= lookups.listed_under(topics.OPENING.of_each(numbers), span)
     sessions = lookups.sessions(session_ids)
     places = _facts(lookups, "place", "session_id", sessions)
     return Surroundings(
@@ -117,7 +122,7 @@ def _neighbours(lookups: Lookups, sessions: Mapping[str, SessionDigest]) -> Iter
 
 def _pulls_by_branch(lookups: Lookups, sessions: Iterable[SessionDigest]) -> Iterator[int]:
     """The PRs of these sessions' branches, but for those of other times: names are used again."""
-    times = defaultdict(list)
+    times: dict[str, list[float]] = defaultdict(list)
     for session in sessions:
         for branch in _branches_in_mind(session):
             times[branch] += _times(session)

@@ -167,21 +167,11 @@ class Activity:
         return {target.number for target in targets if target.number}
 
     def pack(self) -> bytes:
-        """As two lines of JSON. The first is for `unpack_places`."""
-        fields = vars(self).copy()
-        places = orjson.dumps([fields.pop("directories"), fields.pop("folders")])
-        return index.pack(b"%b\n%b" % (places, orjson.dumps(fields, default=list)))
-
-    @staticmethod
-    def unpack_places(data: bytes) -> tuple[list[str], list[str]]:
-        """Only `directories` and `folders`, which a run needs of every session."""
-        directories, folders = orjson.loads(index.unpack(data).partition(b"\n")[0])
-        return directories, folders
+        return index.pack(orjson.dumps(self, default=list))
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        places, fields = map(orjson.loads, index.unpack(data).split(b"\n"))
-        fields["directories"], fields["folders"] = places
+        fields = orjson.loads(index.unpack(data))
         calls = [
             CommitCall(CallSite(*call), list(map(tuple, printed)), *rest)
             for call, printed, *rest in fields.pop("commit_calls")
