@@ -11,6 +11,7 @@ from kit.clock import HOUR, MINUTE, clock
 from kit.program import Hindlog
 from kit.repository import URL, Repository, code
 
+from hindlog.linking.digests import roster
 from hindlog.store.archive import open_archive
 from hindlog.store.tables.link_schema import LINK_TABLES
 from hindlog.store.tables.published import published_rows
@@ -136,12 +137,14 @@ class Team:
 
 
 def link_rows(path):
-    return {table.name: list(published_rows(open_archive(path), table)) for table in LINK_TABLES}
+    archive = open_archive(path)
+    return {table.name: sorted(published_rows(archive, table), key=repr) for table in LINK_TABLES}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
-def test_each_run_gives_the_tables_of_a_first_run(seed, shop, hindlog, home):
+def test_each_run_gives_the_tables_of_a_first_run(seed, shop, hindlog, home, monkeypatch):
+    monkeypatch.setattr(roster, "PERIOD_SESSIONS", 1 + seed % 3)
     chance = random.Random(seed)
     team = Team(shop, chance)
     events = [getattr(team, name) for name in vars(Team) if not name.startswith("_")]
@@ -154,6 +157,8 @@ def test_each_run_gives_the_tables_of_a_first_run(seed, shop, hindlog, home):
         story.append(event.__name__)
         hindlog("sync", "--offline")
         shutil.copytree(hindlog.archive, fresh, ignore=shutil.ignore_patterns("facts", "links.*"))
-        Hindlog(fresh)("link", "--offline")
+        with monkeypatch.context() as patch:
+            patch.setattr(roster, "PERIOD_SESSIONS", STEPS + 1)  # all in one
+            Hindlog(fresh)("link", "--offline")
         assert link_rows(hindlog.archive) == link_rows(fresh), story
         shutil.rmtree(fresh)
