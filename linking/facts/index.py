@@ -9,12 +9,12 @@ import sqlite3
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from hindlog.base.text import valid_utf8
 from hindlog.linking.cache import memos, topics
-from hindlog.linking.cache.index import EACH, listed
+from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
 from hindlog.linking.cache.topics import SHORT_HASH_CHARS, Kind, Topic
 from hindlog.linking.facts.log import Facts, key_of, read_line
 from hindlog.linking.facts.shapes import COMMIT, KEYS
@@ -41,16 +41,14 @@ _FIELDS = {
 _HASH_FIELDS = ("sha", "commits", "merge_sha")
 _SUMMED_UP = {"given": "session_id"} | {kind: SLICE for kind in _FIELDS if SLICE in _FIELDS[kind]}
 
-_OF_SEGMENT = "SELECT sha FROM commit_facts WHERE segment = :segment"
 _OUTDATE_SLICES = f"""UPDATE commit_slices SET file = NULL WHERE from_at IN (
     SELECT (SELECT max(from_at) FROM commit_slices WHERE from_at <= authored_at)
-    FROM commit_facts WHERE sha IN ({_OF_SEGMENT}))"""
-_OUTDATE_COMMITS = """UPDATE commits SET recorded = 0 WHERE id IN (
-    SELECT id FROM commit_facts f CROSS JOIN commits c ON c.sha >= f.sha AND c.sha < f.sha || '~'
-    WHERE segment = :segment AND recorded)"""
+    FROM commit_facts WHERE sha IN {EACH})"""
+_OUTDATE_COMMITS = f"""UPDATE commits SET recorded = 0 WHERE id IN (
+    SELECT commits.id FROM {STARTS_WITH_EACH.format(table="commits")} WHERE recorded)"""
 
 _Mark = tuple[int, int]
-"""Checksums of what a record is about, and of its whole line."""
+"""Checksums of what a record is about, and of all that it says from the present viewpoint."""
 
 
 def topics_of(kind: str, field: str, values: Iterable[Any]) -> set[Topic]:
@@ -79,13 +77,18 @@ class FactIndex:
         # The rows have each repository's present name, so after a rename all segments are new.
         present = {f"{segment} {facts.viewpoint}": segment for segment in facts.segments()}
         numbers = dict(db.execute("SELECT name, id FROM fact_segments"))
-        dropped = self._drop([numbers[name] for name in numbers.keys() - present.keys()])
-        lost = {about for about, _ in dropped}
+        gone = [numbers[name] for name in numbers.keys() - present.keys()]
+        marks_gone = {mark for segment in gone for mark in self._marks_of(segment)}
+        lost = {about for about, _ in marks_gone}
         for name in sorted(present.keys() - numbers.keys()):
-            numbers[name], marks = self._add(name, present[name], dropped)
-            lost.difference_update(about for about, _ in marks)
+            numbers[name] = self._add(name, present[name], marks_gone)
+            lost.difference_update(about for about, _ in self._marks_of(numbers[name]))
+        if gone:
+            self._drop(gone)
         if lost:  # a merge loses none, and it is too late to read what these were about
             memos.outdate_all(db)
+            db.execute("UPDATE commit_slices SET file = NULL")
+            db.execute("UPDATE commits SET recorded = 0")
         self._segments = {numbers[name]: segment for name, segment in present.items()}
 
     def save(self) -> None:
@@ -127,54 +130,62 @@ class FactIndex:
         for (summary,) in self._db.execute("SELECT summary FROM fact_segments"):
             yield from json.loads(summary).get(kind, ())
 
-    def _drop(self, segments: list[int]) -> set[_Mark]:
-        """Returns the marks of their records."""
-        db, marks = self._db, array("I")
-        for segment in segments:
-            self._outdate_commits(segment)
-            ask = "SELECT marks FROM fact_segments WHERE id = ?"
-            marks.frombytes(db.execute(ask, (segment,)).fetchone()[0])
-            db.execute("DELETE FROM fact_segments WHERE id = ?", (segment,))
-        for table in ("commit_facts", "fact_topics") if segments else ():
-            db.execute(f"DELETE FROM {table} WHERE segment IN {EACH}", (listed(segments),))
-        return set(zip(marks[::2], marks[1::2], strict=True))
+    def _marks_of(self, segment: int) -> Iterator[_Mark]:
+        ask = "SELECT marks FROM fact_segments WHERE id = ?"
+        checksums = array("I", self._db.execute(ask, (segment,)).fetchone()[0])
+        return zip(checksums[::2], checksums[1::2], strict=True)
 
-    def _add(self, name: str, segment: str, dropped: Set[_Mark]) -> tuple[int, list[_Mark]]:
-        """Returns its number and its marks. A record that has only moved here outdates no memo."""
-        db = self._db
-        number = db.execute("INSERT INTO fact_segments (name) VALUES (?)", (name,)).lastrowid or 0
-        marks, summary = [], defaultdict(set)
-        topic_rows: list[tuple[Topic, int, int]] = []
-        commit_rows, changed = [], set()
-        for position, line in enumerate(self._facts.lines_in(segment)):
-            if not (record := read_line(line)):
-                continue
-            kind, own_topics = record["type"], _topics(record)
-            if kind == COMMIT and _can_be_listed(record):
-                commit = (record["sha"][:LISTED_HASH_CHARS], self._facts.repo_of(record))
-                commit_rows.append((*commit, number, position, record.get("authored_at")))
-            elif kind in _FIELDS:
-                topic_rows += ((topic, number, position) for topic in own_topics)
-            if kind in _SUMMED_UP:
-                summary[kind].update(_values(record, _SUMMED_UP[kind]))
-            marks.append((zlib.crc32(ascii(key_of(record)).encode()), zlib.crc32(line)))
-            if marks[-1] not in dropped:
-                changed |= own_topics
-        db.executemany("INSERT INTO fact_topics VALUES (?, ?, ?)", sorted(topic_rows))
-        db.executemany("INSERT INTO commit_facts VALUES (?, ?, ?, ?, ?, 0)", commit_rows)
-        packed = array("I", (checksum for mark in marks for checksum in mark)).tobytes()
-        db.execute(
-            "UPDATE fact_segments SET summary = ?, marks = ? WHERE id = ?",
-            (json.dumps(summary, default=sorted), packed, number),
+    def _drop(self, segments: list[int]) -> None:
+        self._db.execute(f"DELETE FROM fact_segments WHERE id IN {EACH}", (listed(segments),))
+        for table in ("commit_facts", "fact_topics"):
+            self._db.execute(f"DELETE FROM {table} WHERE segment IN {EACH}", (listed(segments),))
+
+    def _add(self, name: str, segment: str, marks_gone: Set[_Mark]) -> int:
+        """Returns its number. A record that has only moved here, as by a merge, outdates nothing."""
+        lines = enumerate(self._facts.lines_in(segment))
+        records, checksums, new = {}, array("I"), []
+        viewpoint = zlib.crc32(self._facts.viewpoint.encode())
+        for position, line in lines:
+            if (record := read_line(line)) and _can_be_listed(record):
+                records[position] = record
+                mark = zlib.crc32(ascii(key_of(record)).encode()), zlib.crc32(line, viewpoint)
+                checksums.extend(mark)
+                if mark not in marks_gone:
+                    new.append(record)
+        row = (name, _summary(records.values()), checksums.tobytes())
+        number = (
+            self._db.execute("INSERT INTO fact_segments VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
         )
-        memos.outdate(db, changed)
-        if commit_rows:
-            self._outdate_commits(number)
-        return number, marks
+        self._list(number, records)
+        self._outdate(new)
+        return number
 
-    def _outdate_commits(self, segment: int) -> None:
+    def _list(self, segment: int, by_line: Mapping[int, Record]) -> None:
+        commit_rows = []
+        topic_rows: list[tuple[Topic, int, int]] = []
+        for line, record in by_line.items():
+            if record["type"] == COMMIT:
+                commit = (record["sha"][:LISTED_HASH_CHARS], self._facts.repo_of(record))
+                commit_rows.append((*commit, segment, line, record.get("authored_at")))
+            else:
+                topic_rows += ((topic, segment, line) for topic in _topics(record))
+        self._db.executemany("INSERT INTO commit_facts VALUES (?, ?, ?, ?, ?, 0)", commit_rows)
+        self._db.executemany("INSERT INTO fact_topics VALUES (?, ?, ?)", sorted(topic_rows))
+
+    def _outdate(self, records: list[Record]) -> None:
+        memos.outdate(self._db, (topic for record in records for topic in _topics(record)))
+        shas = listed(r["sha"][:LISTED_HASH_CHARS] for r in records if r["type"] == COMMIT)
         for statement in (_OUTDATE_SLICES, _OUTDATE_COMMITS):
-            self._db.execute(statement, {"segment": segment})
+            self._db.execute(statement, (shas,))
+
+
+def _summary(records: Iterable[Record]) -> str:
+    """By type, the values that some records have in their `_SUMMED_UP` field."""
+    found = defaultdict(set)
+    for record in records:
+        if field := _SUMMED_UP.get(record["type"]):
+            found[record["type"]].update(_values(record, field))
+    return json.dumps(found, default=sorted)
 
 
 def _as_compared(field: str, values: Iterable[Any]) -> set[Any]:
@@ -199,7 +210,7 @@ def _topics(record: Record) -> set[Topic]:
     kind = record["type"]
     if kind == COMMIT and record.get("gone"):
         return topics.COMMIT.of_hashes([record["sha"]])
-    if kind == COMMIT and _can_be_listed(record):
+    if kind == COMMIT:
         return topics.of_commit(record["sha"], record["authored_at"], record["committed_at"])
     fields = _FIELDS.get(kind, ())
     return {topic for field in fields for topic in topics_of(kind, field, _values(record, field))}
@@ -207,6 +218,8 @@ def _topics(record: Record) -> set[Topic]:
 
 def _can_be_listed(record: Record) -> bool:
     """Git gives no other kind of name or time, but a fact from another machine may hold anything."""
+    if record["type"] != COMMIT:
+        return True
     times = (record.get(field, 0) for field in ("authored_at", "committed_at"))
     names = record["repo"] + record["sha"]
     return all(type(at) is int and abs(at) < NEVER for at in times) and valid_utf8(names) == names

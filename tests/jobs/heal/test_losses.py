@@ -117,7 +117,8 @@ def test_rebuilding_keeps_the_links_of_damaged_facts(hindlog, shop):
     assert links["pr_links"]
     shutil.rmtree(shop.path)
     shutil.rmtree(hindlog.archive / "cache")
-    flip(*hindlog.archive.glob("facts/*/*"))
+    for segment in hindlog.archive.glob("facts/*/*"):
+        flip(segment)
     for command in (["rebuild"], ["verify", "--repair"], ["sync", "--offline"]):
         hindlog(*command, code=None)
         assert hindlog.snapshot(LINK_TABLES) == links
