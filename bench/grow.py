@@ -1,6 +1,7 @@
 """Making larger corpora from a real one. Copies get fresh ids and dates, so none is a duplicate."""
 
 import hashlib
+import math
 import os
 import re
 import shutil
@@ -67,10 +68,14 @@ def size_of(home: Path) -> int:
     return sum(path.stat().st_size for path in agent_files(home))
 
 
+def copies_for(each_bytes: int, size_bytes: float) -> int:
+    return max(1, math.ceil(size_bytes / each_bytes))
+
+
 def grow(homes: Sequence[Path], out: Path, size_bytes: float) -> None:
     """Fill `out` with whole copies of the homes, until it is as large as asked."""
     each_bytes = sum(map(size_of, homes))
-    copies = range(max(1, -int(-size_bytes // each_bytes)))
+    copies = range(copies_for(each_bytes, size_bytes))
     if shutil.disk_usage(out.parent).free < (1 + _ARCHIVE_SHARE) * each_bytes * len(copies):
         raise SystemExit(
             f"There is no room in {out.parent} for {size_bytes / 1e9:.1f} GB, archived."

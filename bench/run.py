@@ -12,9 +12,6 @@ import statistics
 import sys
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -22,10 +19,10 @@ from pathlib import Path
 import grow
 import orjson
 import replay
+import turns
 import viewer
+from grow_history import grow_history
 from measure import Cost, Home, allocated_bytes, heading, in_turn, show
-
-Record = dict[str, object]
 
 MB, GB = 1e6, 1e9
 TOKENS = """SELECT ts::DATE AS day, model, sum(input_tokens), sum(output_tokens),
@@ -161,11 +158,12 @@ class Bench:
             _show_cost("First `link`", home, 1, "link", "--offline", "--repo", self.repo)
         _show_cost(WHOLE_SCRUB, home, 1, "sync")
         # Small segments are joined about every twelfth run, so growth shows only over many turns.
-        self.one_turn(home, corpus, first, turns=24)
+        self.one_turn(home, corpus, first, how_many=24)
         self.queries(home, corpus)
         viewer.run(home, self.repo, self.runs)
         if self.repo.is_dir():
-            self.one_review(home, corpus, first)
+            self.one_review(home, corpus, first, self.repo)
+            self.all_linked(home, corpus, first, 4.7 * GB)
 
     def pages(self) -> None:
         """The viewer on the corpus as it is. `large` times it too."""
@@ -189,9 +187,28 @@ class Bench:
             _show_cost(f"`{name}`", home, self.runs, *args)
         _show_cost("`search --all deadlock`", home, 1, "search", "--all", "deadlock")
         _show_cost(WHOLE_SCRUB, home, 1, "sync")
-        self.one_turn(home, corpus, first, turns=self.runs)
+        self.one_turn(home, corpus, first, how_many=self.runs)
         if self.repo.is_dir():
-            self.one_review(home, corpus, first)
+            self.one_review(home, corpus, first, self.repo)
+            self.all_linked(home, corpus, first, self.huge_bytes)
+
+    def all_linked(self, home: Home, corpus: Path, first: Cost, size_bytes: float) -> None:
+        """Link afresh, with a history in which every copy of the corpus has its commits and PRs."""
+        copies = grow.copies_for(grow.size_of(self.source), size_bytes)
+        make = partial(grow_history, self.repo, copies=copies)
+        repo = grow.made(self.work / f"history-{copies}", make)
+        heading(f"The same, with the history {copies} times")
+        for path in (
+            home.path / "clone",
+            home.archive / "facts",
+            home.archive / "cache/spare/facts",
+        ):
+            shutil.rmtree(path)
+        for path in home.archive.glob("cache/links.*"):
+            path.unlink()
+        _show_cost("First `link`", home, 1, "link", "--offline", "--repo", repo)
+        _show_cost("`why PR`", home, self.runs, "why", _middle_pull(home))
+        self.one_review(home, corpus, first, repo)
 
     def small(self) -> None:
         for sessions in (2_000, 20_000):
@@ -205,39 +222,39 @@ class Bench:
             make = partial(grow.grow, [other], size_bytes=350 * MB)
             self.scaled(grow.made(self.work / f"grown-{other.name}", make), min(self.runs, 3))
 
-    def one_turn(self, home: Home, corpus: Path, first: Cost, turns: int) -> None:
-        with _latest_session(corpus) as path:
+    def one_turn(self, home: Home, corpus: Path, first: Cost, how_many: int) -> None:
+        with turns.latest_session(corpus) as path:
 
             def append_and_sync() -> Cost:
-                _append(path, _talk())
+                turns.append(path, turns.talk())
                 return home.hindlog("sync")
 
             waking, stored_bytes = append_and_sync(), allocated_bytes(home.archive)
-            [cost] = in_turn(turns, append_and_sync)
+            [cost] = in_turn(how_many, append_and_sync)
         show("A turn in an old session, then `sync`", waking.wall, "s", "the first run", first.wall)
         show("One more turn, then `sync`", cost.wall, "s", "the first run", first.wall)
         show("Its CPU time", cost.cpu, "s", "the first run", first.cpu)
-        growth = (allocated_bytes(home.archive) - stored_bytes) / turns
+        growth = (allocated_bytes(home.archive) - stored_bytes) / how_many
         show("The archive's growth by that, in blocks", growth / 1e3, "kB")
         home.hindlog("sync")
 
-    def one_review(self, home: Home, corpus: Path, first: Cost) -> None:
+    def one_review(self, home: Home, corpus: Path, first: Cost, repo: Path) -> None:
         """A session writes a file on a branch, a person commits it, and asks for the review."""
-        clone = shutil.copytree(self.repo, home.path / "clone", symlinks=True)
+        clone = shutil.copytree(repo, home.path / "clone", symlinks=True)
         git = ["git", "-C", clone, "-c", "user.name=Dev", "-c", "user.email=dev@example.invalid"]
         home.run([*git, "switch", "--create", "one-more-turn"])
-        with _latest_session(corpus) as path:
+        with turns.latest_session(corpus) as path:
 
             def commit_and_review() -> Cost:
                 file = clone / f"{uuid.uuid4().hex}.py"
                 file.write_text("".join(f"key_{n} = '{uuid.uuid4()}'\n" for n in range(40)))
-                _append(path, _writing(file), cwd=str(clone), gitBranch="one-more-turn")
+                turns.append(path, turns.writing(file), cwd=str(clone), gitBranch="one-more-turn")
                 home.run([*git, "add", file])
                 home.run([*git, "commit", "--message", f"Add {file.name}"])
                 return home.hindlog("review", "--offline", "--repo", clone, watch_memory=True)
 
             def talk_and_sync() -> Cost:
-                _append(path, _talk(), cwd=str(clone), gitBranch="one-more-turn")
+                turns.append(path, turns.talk(), cwd=str(clone), gitBranch="one-more-turn")
                 return home.hindlog("sync")
 
             commit_and_review()  # the first finds the clone and wakes the session
@@ -256,7 +273,7 @@ class Bench:
         home.run(["git", "init", "--initial-branch=main", clone])
         session = home.path / ".claude/projects/clone" / f"{uuid.uuid4()}.jsonl"
         session.parent.mkdir(parents=True)
-        _append(session, _talk(), cwd=str(clone), timestamp=_stamp(start))
+        turns.append(session, turns.talk(), cwd=str(clone), timestamp=turns.stamp(start))
 
         def add_and_sync(numbers: range) -> Cost:
             grow.add_commits(clone, numbers, start)
@@ -316,55 +333,6 @@ def _middle_pull(home: Home) -> str:
     home.hindlog("sql", "--json", calls)
     rows = orjson.loads((home.path / "output").read_bytes())
     return f"#{rows[len(rows) // 2]['number']}"
-
-
-@contextmanager
-def _latest_session(corpus: Path) -> Iterator[Path]:
-    """Its transcript, to append to. It is put back as it was."""
-    path = max(corpus.glob(".claude/projects/*/*.jsonl"), key=os.path.getmtime)
-    before = path.stat()
-    try:
-        yield path
-    finally:
-        os.truncate(path, before.st_size)
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-def _append(path: Path, records: list[Record], **fields: str) -> None:
-    with path.open("ab") as file:
-        for record in records:
-            own = {
-                "uuid": str(uuid.uuid4()),
-                "sessionId": path.stem,
-                "timestamp": _stamp(time.time()),
-            }
-            file.write(b"\n" + orjson.dumps(own | record | fields))
-
-
-def _stamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat()
-
-
-def _message(role: str, **block: object) -> Record:
-    message: Record = {"role": role, "content": [block]}
-    if role == "assistant":
-        message |= {"id": uuid.uuid4().hex, "usage": {"input_tokens": 9, "output_tokens": 900}}
-    return {"type": role, "message": message}
-
-
-def _talk() -> list[Record]:
-    """A prompt and a reply, each of 2,000 characters that do not repeat."""
-    return [_message(r, type="text", text=os.urandom(1000).hex()) for r in ("user", "assistant")]
-
-
-def _writing(file: Path) -> list[Record]:
-    """A turn that wrote this file."""
-    (prompt, reply), call_id, text = _talk(), f"toolu_{uuid.uuid4().hex}", file.read_text()
-    arguments = {"file_path": str(file), "content": text}
-    call = _message("assistant", type="tool_use", id=call_id, name="Write", input=arguments)
-    result = _message("user", type="tool_result", tool_use_id=call_id, content="File created")
-    result["toolUseResult"] = {"type": "create", "filePath": str(file), "content": text}
-    return [prompt, call, result, reply]
 
 
 def main() -> None:
