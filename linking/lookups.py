@@ -67,16 +67,17 @@ class Lookups:
         for topic in looked_up:
             self.noted[topic] = max(until, self.noted.get(topic, until))
 
-    def session(self, session_id: str) -> SessionDigest | None:
-        """None if it is not archived here."""
-        if session_id not in self._sessions:
-            self.note([topics.SESSION.of(session_id)])
-            self._sessions[session_id] = self.known.sessions.load(session_id)
-        return self._sessions[session_id]
+    def sessions(self, session_ids: Iterable[str], turn: float = NEVER) -> dict[str, SessionDigest]:
+        """Those that are archived here, in order of their ids.
 
-    def sessions(self, session_ids: Iterable[str]) -> dict[str, SessionDigest]:
-        """Those that are archived here, in order of their ids."""
-        return {each: found for each in sorted(session_ids) if (found := self.session(each))}
+        With `turn`, the work reads only their outlines, and the calls up to that turn.
+        """
+        wanted = sorted(session_ids)
+        self.note(topics.SESSION.of_each(wanted), turn)
+        for session_id in wanted:
+            if session_id not in self._sessions:
+                self._sessions[session_id] = self.known.sessions.load(session_id)
+        return {each: found for each in wanted if (found := self._sessions[each])}
 
     def listed_under(self, wanted: Iterable[Topic], span: Span = EVER) -> set[str]:
         """The ids of the sessions that have any of these topics, from within a span of time."""

@@ -83,7 +83,7 @@ class RepositoryReader:
         return branches - _GENERIC_BRANCHES
 
     def old_commits(self) -> int:
-        """How many are known from before the floor. No fact tells when more of them come."""
+        """How many are known from before the floor."""
         ask = "SELECT count(*) FROM commits WHERE authored_at < ? AND repo = ?"
         return int(self._db.execute(ask, (self._floor, self.name)).fetchone()[0])
 

@@ -21,7 +21,7 @@ from hindlog.linking.history.clones import LOCAL, Clone
 from hindlog.linking.history.finding import CloneFinder, WorkingTree
 from hindlog.linking.history.identity import identify
 from hindlog.linking.lookups import Known
-from hindlog.linking.match.periods import ReadRepository, link_periods
+from hindlog.linking.match.periods import PeriodLinker, ReadRepository
 from hindlog.linking.match.placing import OnDisk, Visit
 from hindlog.linking.repository import RepositoryReader
 from hindlog.linking.results.costs.kept import allocate_grown
@@ -153,9 +153,8 @@ class _Run:
 
         known = Known(self._db, self._cache, facts)
         on_disk = list(map(self._with_names, found))
-        self._report.new_links += link_periods(
-            known, self._read(known), on_disk, int(state.since), self._progress
-        )
+        linker = PeriodLinker(known, self._read(known), on_disk, int(state.since), self._progress)
+        self._report.new_links += linker.link()
         tables = self._write_tables(known)
         state.watched = sorted(f for f in finder.watched if not os.path.exists(f"{f}/.git"))
         self._note_remotes(tables)

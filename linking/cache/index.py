@@ -15,6 +15,7 @@
 - `commit_facts` tells where in the `fact_segments` each commit's facts are, and `fact_topics` the rest.
 - `commit_slices` names the files of the table `commits`.
 - `memos` has what was worked out for each period and slice, and `changed` the topics that outdate some.
+- `last_seen` tells how the last run found the repositories and their branches.
 
 In a query, a `+` before a column keeps SQLite from choosing its index.
 """
@@ -46,7 +47,9 @@ _SCHEMA = f"""
 -- A new mark whenever all links are worked out, or a digest changes in a way that may bear on one.
 CREATE TABLE news (id INTEGER PRIMARY KEY, mark);
 CREATE TABLE parts (name TEXT PRIMARY KEY, with_edits) WITHOUT ROWID;
-CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, listed_as, activity);
+CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY, session_id TEXT UNIQUE, part, is_listed, roster_mark, activity
+);
 CREATE TABLE listings (topic INT, at INT, session INT, PRIMARY KEY (topic, at, session)) WITHOUT ROWID;
 CREATE TABLE courses (session_id TEXT PRIMARY KEY, last_at, stays, spendings);
 CREATE TABLE allocations (session_id TEXT PRIMARY KEY, involvement, rows);
@@ -59,7 +62,7 @@ CREATE INDEX edits_by_file ON edits (file, at);
 CREATE INDEX edits_by_session ON edits (session);
 CREATE INDEX new_files ON edits (at) WHERE kind = 'add';
 CREATE TABLE samples (at REAL, mark, writers, PRIMARY KEY (at, mark)) WITHOUT ROWID;
-CREATE TABLE trees (topic INT, placement, inputs, PRIMARY KEY (topic, placement)) WITHOUT ROWID;
+CREATE TABLE trees (topic INT, placement, PRIMARY KEY (topic, placement)) WITHOUT ROWID;
 CREATE TABLE clones (repo, path, stamp, floor, tips, PRIMARY KEY (repo, path)) WITHOUT ROWID;
 CREATE TABLE commits (
     id INTEGER PRIMARY KEY, repo TEXT, sha TEXT, parents, author, email,
@@ -86,6 +89,7 @@ CREATE INDEX commit_facts_by_time ON commit_facts (authored_at);
 CREATE INDEX outside_history ON commit_facts (repo) WHERE NOT in_history;
 CREATE TABLE commit_slices (from_at INTEGER PRIMARY KEY, file);
 CREATE TABLE memos (kind, number, inputs, topics, untils, outcome, PRIMARY KEY (kind, number));
+CREATE TABLE last_seen (name PRIMARY KEY, checksums) WITHOUT ROWID;
 CREATE TABLE changed (topic INTEGER PRIMARY KEY, at);
 CREATE TABLE paths (id INTEGER PRIMARY KEY, path TEXT UNIQUE);
 CREATE TABLE changes (

@@ -4,12 +4,13 @@ Whatever changes a digest, a finding or a fact tells `outdate` its topics. A mem
 them up is then dropped, and the work is done again. So a run redoes only what a change bears on.
 
 Some lookups go only up to a time, as for the sessions that had worked in a folder by Monday. A
-change that is dated later leaves their memo alone.
+change that is dated later leaves their memo alone. For a session's digest, turns stand for times.
 """
 
 import hashlib
 import json
 import sqlite3
+import zlib
 from array import array
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -35,7 +36,19 @@ def outdate_dated(db: sqlite3.Connection, changes: Iterable[tuple[Topic, float]]
 
 
 def outdate_all(db: sqlite3.Connection) -> None:
-    db.execute("DELETE FROM memos")
+    for table in ("memos", "trees"):
+        db.execute(f"DELETE FROM {table}")
+
+
+def changed_keys(db: sqlite3.Connection, name: str, values: Mapping[str, object]) -> set[str]:
+    """For what each run works out anew: the keys that came, went or changed since the last call."""
+    row = db.execute("SELECT checksums FROM last_seen WHERE name = ?", (name,)).fetchone()
+    before = json.loads(index.unpack(row[0])) if row else {}
+    now = {key: zlib.crc32(ascii(value).encode()) for key, value in values.items()}
+    if now != before:
+        packed = index.pack(json.dumps(now, sort_keys=True).encode())
+        db.execute("REPLACE INTO last_seen VALUES (?, ?)", (name, packed))
+    return {key for key, _ in before.items() ^ now.items()}
 
 
 def recall(db: sqlite3.Connection, name: Name, inputs: object) -> Any:

@@ -36,7 +36,7 @@ class Kind(NamedTuple):
 
 
 SESSION = Kind("session")
-"""A session's digest, by its id."""
+"""A session's digest, by its id. A change is dated by its turn."""
 FINDINGS = Kind("findings")
 """The commits that a session has to do with, by its id."""
 COMMIT = Kind("commit")
@@ -49,6 +49,10 @@ SUBJECT = Kind("subject")
 """The sessions that made a commit with some subject."""
 BRANCH = Kind("branch")
 """The sessions that may have built something on a branch."""
+KNOWN_BRANCH = Kind("known branch")
+"""The repositories that have a branch of some name."""
+REMOTE = Kind("remote")
+"""The repository that goes by some name."""
 FOLDER = Kind("folder")
 """Those that may have built something in a folder, or below it."""
 TREE = Kind("tree")
@@ -70,3 +74,8 @@ SAMPLES = Kind("samples").of(None)
 def of_commit(sha: str, authored_at: int, committed_at: int) -> set[Topic]:
     found = COMMIT.of_hashes([sha]) | {SECOND.of(authored_at)}
     return found.union(*(COMMITTING.of_hours(at, at) for at in (authored_at, committed_at)))
+
+
+def of_clones(repo: str) -> Topic:
+    """Whether a repository has a clone, and its default branch. `owner/name` has the same topic."""
+    return Kind("clones").of(repo.rpartition("/")[2])

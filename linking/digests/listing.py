@@ -10,6 +10,7 @@ from hindlog.linking.cache.index import EACH, listed
 from hindlog.linking.cache.topics import Topic
 from hindlog.linking.sessions.activity import Launch, SessionDigest
 from hindlog.linking.sessions.subjects import span_of, subjects_made
+from hindlog.linking.times import DAY_SECONDS
 
 STARTUP_SECONDS = 30
 """A call that runs an agent in the background ends before that agent's session begins."""
@@ -23,6 +24,12 @@ def launch_span(launch: Launch) -> tuple[float, float]:
 def branches_of(session: SessionDigest) -> set[str]:
     """Those that it was on."""
     return set(filter(None, (session.branch, *session.activity.branches)))
+
+
+def active_days(session: SessionDigest) -> list[float]:
+    """Its start, and on each later day the time of the first call that bears on some work."""
+    times = sorted((session.started_at or 0, *session.activity.call_times()), reverse=True)
+    return sorted({at // DAY_SECONDS: at for at in times}.values())
 
 
 def list_again(db: sqlite3.Connection, sessions: Mapping[int, SessionDigest | None]) -> None:
@@ -43,20 +50,22 @@ def list_again(db: sqlite3.Connection, sessions: Mapping[int, SessionDigest | No
 def _listings(session: SessionDigest) -> Iterator[tuple[Iterable[Topic], float]]:
     """Each with its time."""
     activity, start = session.activity, session.started_at or 0
-    opened = activity.opened()
-    yield topics.OPENING.of_each(opened), start
     yield topics.STARTING.of_hours(start, start), start
     yield topics.PLAN.of_each(activity.handed), start
-    yield topics.SIGHTING.of_hashes(each.sha for each in activity.sightings), start
+    for call, target in activity.openings():
+        yield [topics.OPENING.of(target.number)], call.at
+    for call, sha, _ in activity.sightings:
+        yield topics.SIGHTING.of_hashes([sha]), call.at
     for launch in activity.launches:
         yield topics.LAUNCHING.of_hours(*launch_span(launch)), start
     for each in activity.commit_calls:
         yield topics.COMMITTING.of_hours(*span_of(each.call)), start
         yield topics.SUBJECT.of_each(subjects_made(each)), each.call.at
-    if opened or activity.commit_calls or activity.edited or activity.folders:
+    if activity.openings() or activity.commit_calls or activity.edited or activity.folders:
         folders = filter(None, (session.cwd, *activity.directories, *activity.folders))
-        yield topics.FOLDER.of_each(_with_parents(folders)), start
-        yield topics.BRANCH.of_each(branches_of(session)), start
+        places = topics.FOLDER.of_each(_with_parents(folders))
+        places |= topics.BRANCH.of_each(branches_of(session))
+        yield from ((places, at) for at in active_days(session))
 
 
 def _with_parents(folders: Iterable[str]) -> set[str]:

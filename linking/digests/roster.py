@@ -74,9 +74,6 @@ class Roster:
         """A checksum of all that the roster has of a session."""
         return zlib.crc32(orjson.dumps(tuple(self._rows[session_id])))
 
-    def branch_of(self, session_id: str) -> str | None:
-        return self._rows[session_id].git_branch
-
     def digest(self, session_id: str, activity: Activity) -> SessionDigest:
         row = self._rows[session_id]
         return SessionDigest(

@@ -10,6 +10,7 @@ from hindlog.base import paths
 from hindlog.base.batches import batched
 from hindlog.linking.cache import memos, topics
 from hindlog.linking.digests.listing import list_again
+from hindlog.linking.digests.outline import first_changed_turn
 from hindlog.linking.digests.roster import Period, Roster
 from hindlog.linking.sessions import course
 from hindlog.linking.sessions.activity import Activity, DigestedEdit, SessionDigest
@@ -92,17 +93,18 @@ class SessionCache:
     def _list_changed(self) -> None:
         """Bring the topics of sessions up to date. They depend on the roster too."""
         db, roster = self._db, self.roster
-        due = [
-            (mark, row_id, session_id)
-            for row_id, session_id, listed_as in db.execute(
-                "SELECT id, session_id, listed_as FROM sessions"
-            )
-            if session_id in roster and (mark := roster.mark_of(session_id)) != listed_as
-        ]
+        due, with_new_rows = [], []
+        ask = "SELECT id, session_id, is_listed, roster_mark FROM sessions"
+        for row_id, session_id, is_listed, last_mark in db.execute(ask):
+            if session_id in roster:
+                mark = roster.mark_of(session_id)
+                due += [(mark, row_id, session_id)] if mark != last_mark or not is_listed else []
+                with_new_rows += [session_id] if mark != last_mark else []
+        memos.outdate(db, topics.SESSION.of_each(with_new_rows))
         for batch in batched(due, _LISTED_AT_ONCE):
             list_again(db, {row_id: self.load(session_id) for _, row_id, session_id in batch})
-            memos.outdate(db, topics.SESSION.of_each(session_id for _, _, session_id in batch))
-            db.executemany("UPDATE sessions SET listed_as = ? WHERE id = ?", (d[:2] for d in batch))
+            done = "UPDATE sessions SET is_listed = 1, roster_mark = ? WHERE id = ?"
+            db.executemany(done, (each[:2] for each in batch))
 
 
 def mark_news(db: sqlite3.Connection) -> None:
@@ -110,9 +112,10 @@ def mark_news(db: sqlite3.Connection) -> None:
     db.execute("REPLACE INTO news VALUES (1, randomblob(16))")
 
 
-def _mark_news_of(db: sqlite3.Connection, session_id: str) -> None:
+def _mark_news_of(db: sqlite3.Connection, session_id: str, turn: float) -> None:
+    """`turn` is the first that has changed."""
     mark_news(db)
-    memos.outdate(db, [topics.SESSION.of(session_id)])
+    memos.outdate_dated(db, [(topics.SESSION.of(session_id), turn)])
 
 
 def _drop_part(db: sqlite3.Connection, part: str) -> None:
@@ -149,6 +152,7 @@ def _store(
     changed_at += [c.call.at for c in old.commit_calls if c not in activity.commit_calls]
 
     new_edits = {_mark(edit): edit for edit in edits}
+    changed_turns = [first_changed_turn(old, activity)]
     calls = (*old.calls(), *(plan.call for plan in old.plans))
     last_turn = max((call.turn for call in calls), default=0)
     ask = "SELECT rowid, mark, at, turn FROM edits WHERE session = ?"
@@ -159,6 +163,7 @@ def _store(
         else:
             db.execute("DELETE FROM edits WHERE rowid = ?", (rowid,))
             changed_at.append(at)
+            changed_turns.append(turn)
     in_old_turn = any(edit.turn <= last_turn for edit in new_edits.values())
     is_news = bool(changed_at) or packed != old_packed or in_old_turn
     _insert_edits(db, row_id, new_edits)
@@ -179,10 +184,13 @@ def _store(
         if untraced.rowcount:
             memos.outdate_dated(db, [(topics.SAMPLES, min(changed_at))])
         is_news |= untraced.rowcount + unmatched.rowcount > 0
-    if is_news or not part:  # without a part, the session is being dropped
-        _mark_news_of(db, session_id)
+    if not part:  # the session is being dropped
+        _mark_news_of(db, session_id, 0)
+    elif is_news:
+        changed_turns += (edit.turn for edit in new_edits.values())
+        _mark_news_of(db, session_id, min(changed_turns))
     if packed != old_packed:
-        db.execute("UPDATE sessions SET listed_as = NULL WHERE id = ?", (row_id,))
+        db.execute("UPDATE sessions SET is_listed = 0 WHERE id = ?", (row_id,))
     db.execute("UPDATE sessions SET part = ?, activity = ? WHERE id = ?", (part, packed, row_id))
 
 
@@ -197,7 +205,7 @@ def _store_course(db: sqlite3.Connection, session_id: str, new: course.Course) -
     is_followed = db.execute(ask, (session_id, last_at)).fetchone()
     has_only_grown = not set(course.unpack_stays(stays)).difference(new.stays)
     if is_followed or not has_only_grown:
-        _mark_news_of(db, session_id)
+        _mark_news_of(db, session_id, NEVER if has_only_grown else 0)
     _outdate_allocation(db, session_id)
     row = (session_id, max((each.at for each in new.responses), default=0), *packed)
     db.execute("REPLACE INTO courses VALUES (?, ?, ?, ?)", row)

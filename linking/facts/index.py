@@ -17,6 +17,7 @@ from hindlog.linking.cache import memos, topics
 from hindlog.linking.cache.index import EACH, STARTS_WITH_EACH, listed
 from hindlog.linking.cache.topics import SHORT_HASH_CHARS, Kind, Topic
 from hindlog.linking.facts.log import Facts, key_of, read_line
+from hindlog.linking.facts.names import RELEASE, RENAME
 from hindlog.linking.facts.shapes import COMMIT, KEYS
 from hindlog.linking.times import NEVER
 from hindlog.store.segments import Record, load_record
@@ -173,10 +174,18 @@ class FactIndex:
         self._db.executemany("INSERT INTO fact_topics VALUES (?, ?, ?)", sorted(topic_rows))
 
     def _outdate(self, records: list[Record]) -> None:
+        if any(map(_moves_sessions, records)):
+            memos.outdate_all(self._db)
         memos.outdate(self._db, (topic for record in records for topic in _topics(record)))
         shas = listed(r["sha"][:LISTED_HASH_CHARS] for r in records if r["type"] == COMMIT)
         for statement in (_OUTDATE_SLICES, _OUTDATE_COMMITS):
             self._db.execute(statement, (shas,))
+
+
+def _moves_sessions(record: Record) -> bool:
+    """Whether it gives a placement to another repository, or takes one back."""
+    is_taken_back = record["type"] == "place" and bool(record.get("gone"))
+    return is_taken_back or record["type"] in (RENAME, RELEASE)
 
 
 def _summary(records: Iterable[Record]) -> str:

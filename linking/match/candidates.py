@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import NamedTuple
 
 from hindlog.linking.cache import memos, topics
@@ -43,6 +43,33 @@ def by_topic(commits: Iterable[Commit]) -> dict[Topic, list[Commit]]:
     return dict(found)
 
 
+def hashes_listed(sessions: Mapping[str, SessionDigest]) -> set[str]:
+    """The starts of those that git listed for the sessions, or that they began from."""
+    texts = {text for session in sessions.values() for text, _ in session.activity.hashes}
+    return texts.union(filter(None, (session.commit for session in sessions.values())))
+
+
+def topics_of_sessions(sessions: Mapping[str, SessionDigest]) -> set[Topic]:
+    """Those by which a commit of any repository may come to bear on these sessions."""
+    by_hash = topics.COMMIT.of_hashes(hashes_listed(sessions))
+    return by_hash | topics.FINDINGS.of_each(sessions) | _hours_of_calls(sessions)
+
+
+def all_topics(db: sqlite3.Connection, repository: Repository) -> Iterator[Topic]:
+    """Those by which a repository, or any commit of it, may bear on a session."""
+    yield from topics.REMOTE.of_each(repository.names)
+    yield from repository.outside
+    ask = "SELECT sha, authored_at, committed_at FROM commits WHERE repo = ?"
+    for row in db.execute(ask, (repository.name,)):
+        yield from topics.of_commit(*row)
+    ask = "SELECT DISTINCT topic FROM involved JOIN commits ON id = commit_id WHERE repo = ?"
+    yield from (topic for (topic,) in db.execute(ask, (repository.name,)))
+
+
+def _hours_of_calls(sessions: Mapping[str, SessionDigest]) -> set[Topic]:
+    return {topic for span in call_spans(sessions) for topic in topics.COMMITTING.of_hours(*span)}
+
+
 def note_involved(
     db: sqlite3.Connection,
     commits: Iterable[Commit],
@@ -74,9 +101,8 @@ class Candidates:
 
     def during_calls(self, sessions: Mapping[str, SessionDigest]) -> list[Commit]:
         """Those from about the time of any call that may have made one."""
-        spans = call_spans(sessions)
-        hours = {topic for span in spans for topic in topics.COMMITTING.of_hours(*span)}
-        return self._found(self.history.commits.stamped_within(spans), hours)
+        found = self.history.commits.stamped_within(call_spans(sessions))
+        return self._found(found, _hours_of_calls(sessions))
 
     def involving(self, session_ids: Iterable[str]) -> list[Commit]:
         """Those in which matching found a part for one of these sessions."""

@@ -12,7 +12,7 @@ from hindlog.linking.history.commits import Commit
 from hindlog.linking.lookups import Lookups
 from hindlog.linking.sessions.activity import CallSite, CommitCall, SessionDigest
 from hindlog.linking.sessions.subjects import (
-    SLACK_SECONDS,
+    CALL_SLACK_SECONDS,
     is_telling,
     span_of,
     subjects_made,
@@ -55,7 +55,7 @@ class _Fit(NamedTuple):
 
 
 def call_spans(sessions: Mapping[str, SessionDigest]) -> list[tuple[float, float]]:
-    """The times at which a commit may have been made by a call. Any squash may list one, too."""
+    """The times at which a commit may have been made by a call."""
     return [span_of(each.call) for s in sessions.values() for each in s.activity.commit_calls]
 
 
@@ -117,7 +117,7 @@ def _fits(commit_call: CommitCall, near: list[Commit]) -> Iterator[_Fit]:
     if ran_commit and "--amend" in words:  # amending keeps the author's time
         apart = {c: min(apart[c], _seconds_apart(c.committed_at, call)) for c in near}
     # Output alone may be quoting another's commit, so that must have been made within the call.
-    slack = SLACK_SECONDS if ran_commit else 0
+    slack = CALL_SLACK_SECONDS if ran_commit else 0
     in_time = [commit for commit in near if apart[commit] <= slack]
 
     def nearest(commits: list[Commit]) -> list[_Fit]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypedDict
 
 from hindlog.base import paths
+from hindlog.linking.cache.memos import digest_of
 from hindlog.linking.history.commits import Commit
 from hindlog.linking.match.candidates import Nearby
 from hindlog.linking.match.commit_calls import HASH, SUBJECT
@@ -80,6 +81,5 @@ class Habits:
             self.builders.update(each["builders"])
             for person, name in each["names"]:
                 self.names[Person(*person)].add(name)
-
-    def sorted_names(self) -> list[str]:
-        return sorted(ascii((*person, sorted(names))) for person, names in self.names.items())
+        described = (ascii((*person, sorted(names))) for person, names in self.names.items())
+        self.digest_of_names = digest_of(sorted(described))

@@ -1,17 +1,19 @@
 """Placing and judging the sessions of those periods that something new bears on."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from hindlog.base.progress import Progress
-from hindlog.linking.cache import memos
+from hindlog.linking.cache import memos, topics
 from hindlog.linking.digests.roster import Period
 from hindlog.linking.lookups import Known, Lookups
+from hindlog.linking.match.candidates import all_topics
 from hindlog.linking.match.habits import Habits, Lessons
 from hindlog.linking.match.incremental import IncrementalMatcher
 from hindlog.linking.match.judging import PeriodJudge
-from hindlog.linking.match.placing import OnDisk, place_period
+from hindlog.linking.match.placing import OnDisk, PeriodPlacer
 
 
 class ReadRepository(NamedTuple):
@@ -20,73 +22,118 @@ class ReadRepository(NamedTuple):
     matcher: IncrementalMatcher
     branches: Set[str]
     old_commits: int
-    """How many are known from before the first session."""
+    """How many are known from before the first session. No fact tells when more of them come."""
 
 
-def link_periods(
-    known: Known,
-    repositories: Sequence[ReadRepository],
-    on_disk: Sequence[OnDisk],
-    since: int,
-    progress: Progress,
-) -> int:
-    """Returns how many links are new. `on_disk` is by period. Commits before `since` get no verdict."""
-    described = [
-        (repository.name, sorted(repository.names), repository.floor, each.old_commits)
-        for each in repositories
-        for repository in [each.matcher.repository]
-    ]
-    inputs = memos.digest_of((known.facts.viewpoint, since, described))
-    # What a later period finds may place the sessions of an earlier one, so there are two rounds.
-    for _ in range(2):
-        lessons = _place(known, repositories, on_disk, inputs, progress)
-    habits = {name: Habits(each[name] for each in lessons) for name, *_ in described}
-    return _judge(known, repositories, habits, since, inputs, progress)
+class _Placed(TypedDict):
+    lessons: dict[str, Lessons]
+    """For each repository in which the period has a session."""
+    seen_on_disk: list[int]
 
 
-def _place(
-    known: Known,
-    repositories: Sequence[ReadRepository],
-    on_disk: Sequence[OnDisk],
-    inputs: str,
-    progress: Progress,
-) -> list[dict[str, Lessons]]:
-    matchers = [each.matcher for each in repositories]
-    branches = {each.matcher.repository.name: each.branches for each in repositories}
-    lessons = []
-    for period, found in zip(known.roster.periods, on_disk, strict=True):
-        progress("Placing sessions", period.number, len(on_disk))
-        own = set(filter(None, map(known.roster.branch_of, period.session_ids)))
-        on_known_branches = [sorted(own & each.branches) for each in repositories]
-        work = partial(place_period, period, found, matchers, branches, inputs)
-        its_inputs = (inputs, period, found, on_known_branches)
-        lessons.append(known.remembered(("placing", period.number), its_inputs, work))
-    return lessons
+class _Judged(TypedDict):
+    names: dict[str, str]
+    """For each repository, a digest of the names in its `Habits`."""
+    since: int
 
 
-def _judge(
-    known: Known,
-    repositories: Sequence[ReadRepository],
-    habits: Mapping[str, Habits],
-    since: int,
-    inputs: str,
-    progress: Progress,
-) -> int:
-    new_links = 0
+class PeriodLinker:
+    """`on_disk` is by period. Commits before `since` get no verdict."""
 
-    def judge(period: Period, lookups: Lookups) -> dict[str, object]:
-        nonlocal new_links
-        its_judge = PeriodJudge(period, lookups, since)
-        for repository in (each.matcher.repository for each in repositories):
-            its_judge.judge(repository, habits[repository.name])
-        known.index.save()
-        new_links += its_judge.new_links
-        return {}
+    def __init__(
+        self,
+        known: Known,
+        read: Sequence[ReadRepository],
+        on_disk: Sequence[OnDisk],
+        since: int,
+        progress: Progress,
+    ) -> None:
+        self._known, self._read, self._since, self._progress = known, read, since, progress
+        self._periods = list(zip(known.roster.periods, on_disk, strict=True))
+        self._repositories = {
+            each.matcher.repository.name: each.matcher.repository for each in read
+        }
+        self._new_links = 0
 
-    names = memos.digest_of([each.sorted_names() for each in habits.values()])
-    for period in known.roster.periods:
-        progress("Judging commits", period.number, len(known.roster.periods))
-        known.remembered(
-            ("judging", period.number), (inputs, names, period), partial(judge, period)
+    def link(self) -> int:
+        """Returns how many links are new."""
+        self._outdate_for_repositories()
+        stale = [each for each in self._periods if not self._is_placed(*each)]
+        # A weak placement lasts like any other, so none is made before all the sure ones are known.
+        for period, found in stale if len(stale) > 1 else ():
+            self._progress("Finding sessions' repositories", period.number, len(self._periods))
+            self._placer(period, found, Lookups(self._known)).place_surely()
+        # The second time is for the periods to which a later one has brought news.
+        for _ in range(2):
+            lessons = [self._place(period, found) for period, found in self._periods]
+        habits = {
+            name: Habits(filter(None, (each.get(name) for each in lessons)))
+            for name in self._repositories
+        }
+        for (period, _), its_lessons in zip(self._periods, lessons, strict=True):
+            self._judge(period, {name: habits[name] for name in its_lessons if name in habits})
+        return self._new_links
+
+    def _outdate_for_repositories(self) -> None:
+        """For those that are new or back, and for their new branches."""
+        db = self._known.db
+        states = {
+            each.matcher.repository.name: (sorted(each.matcher.repository.names), each.old_commits)
+            for each in self._read
+        }
+        for name in memos.changed_keys(db, "repositories", states).intersection(states):
+            memos.outdate(db, all_topics(db, self._repositories[name]))
+        holders = defaultdict(list)
+        for each in self._read:
+            for branch in each.branches:
+                holders[branch].append(each.matcher.repository.name)
+        new = memos.changed_keys(db, "branches", holders).intersection(holders)
+        memos.outdate(db, topics.KNOWN_BRANCH.of_each(new))
+
+    def _inputs(self, period: Period) -> object:
+        return self._known.facts.viewpoint, self._known.roster.first_start, period
+
+    def _placer(self, period: Period, found: OnDisk, lookups: Lookups) -> PeriodPlacer:
+        matchers = [each.matcher for each in self._read]
+        branches = {each.matcher.repository.name: each.branches for each in self._read}
+        return PeriodPlacer(period, found, matchers, branches, lookups)
+
+    def _is_placed(self, period: Period, found: OnDisk) -> bool:
+        kept = memos.recall(self._known.db, ("placing", period.number), self._inputs(period))
+        return kept is not None and _has_seen(found, kept)
+
+    def _place(self, period: Period, found: OnDisk) -> dict[str, Lessons]:
+        def work(lookups: Lookups) -> _Placed:
+            self._progress("Placing sessions", period.number, len(self._periods))
+            lessons = self._placer(period, found, lookups).place()
+            return _Placed(
+                lessons=lessons, seen_on_disk=sorted(found.marks(with_parents_to_be=True))
+            )
+
+        name, is_usable = ("placing", period.number), partial(_has_seen, found)
+        placed: _Placed = self._known.remembered(name, self._inputs(period), work, is_usable)
+        return placed["lessons"]
+
+    def _judge(self, period: Period, habits: Mapping[str, Habits]) -> None:
+        names = {repo: each.digest_of_names for repo, each in habits.items()}
+
+        def work(lookups: Lookups) -> _Judged:
+            self._progress("Judging commits", period.number, len(self._periods))
+            judge = PeriodJudge(period, lookups, self._since)
+            for repo in habits:
+                judge.judge(self._repositories[repo], habits[repo])
+            self._known.index.save()
+            self._new_links += judge.new_links
+            return _Judged(names=names, since=self._since)
+
+        def covers_as_much(kept: _Judged) -> bool:
+            return kept["since"] <= self._since and kept["names"].items() >= names.items()
+
+        self._known.remembered(
+            ("judging", period.number), self._inputs(period), work, covers_as_much
         )
-    return new_links
+
+
+def _has_seen(found: OnDisk, kept: _Placed) -> bool:
+    """A folder that has gone since takes no placement back."""
+    return found.marks().issubset(kept["seen_on_disk"])

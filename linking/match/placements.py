@@ -96,6 +96,7 @@ class Placements:
             )
             said = {"placed_by": placement.placed_by, "directories": sorted(placement.directories)}
             self._facts.put_over(before, "place", repo=repo, session_id=session_id, **said)
+        self._changed.clear()
         self._lookups.known.index.save()
 
     def _read(self, session_ids: Collection[str]) -> None:

@@ -1,7 +1,7 @@
 """Placing sessions whose directory is gone, or was on another machine, by what they did there.
 
-There are three rounds, from the surest evidence to the weakest: `by_what_was_seen`, `by_lines` and
-`by_circumstances`. Each is done for all repositories before the next begins.
+There are three kinds of evidence, from the surest to the weakest: `by_what_was_seen`, `by_lines` and
+`by_circumstances`. Each is weighed for all repositories before the next.
 """
 
 import posixpath
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from hindlog.base import paths
 from hindlog.linking.history.commits import Commit
-from hindlog.linking.match.candidates import Nearby, Repository
+from hindlog.linking.match.candidates import Nearby, Repository, hashes_listed
 from hindlog.linking.match.commit_calls import HASH, LISTED
 from hindlog.linking.match.findings import (
     CommitFindings,
@@ -101,9 +101,7 @@ class Placer:
     def by_what_was_seen(self, repository: Repository, nearby: Nearby) -> None:
         """By a remote that a session named, or by commits that it made or listed."""
         placements, repo, names = self._placements, repository.name, repository.names
-        sessions = self._sessions.values()
-        texts = {text for session in sessions for text, _ in session.activity.hashes}
-        texts.update(session.commit for session in sessions if session.commit)
+        texts = hashes_listed(self._sessions)
         hashes = {commit.sha[:7]: commit.sha for commit in nearby.candidates.with_hashes(texts)}
 
         def is_known(text: str | None) -> bool:
@@ -146,6 +144,20 @@ class Placer:
         `blog` 10, the tree is shop's. With 30 and 20 it is in doubt, and goes where other sessions
         in that directory were placed. If there are none, it goes to both.
         """
+        doubtful = self.by_plain_lines(repositories)
+        trees = self._trees((*CERTAIN, LINES))
+        for session_id, top, best, most in doubtful:
+            usual = trees((self._sessions[session_id].host, top)) or best
+            chosen = best & usual
+            if not chosen and most >= _PLAIN_WEIGHT:
+                chosen = best
+            for repo in chosen:
+                self._placements.add(session_id, repo, LINES, [top])
+
+    def by_plain_lines(
+        self, repositories: Sequence[RepoEvidence]
+    ) -> list[tuple[str, str, set[str], float]]:
+        """Returns the rest: a session, its tree, the repositories in question, and the most weight."""
         weights: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
         for evidence in repositories:
             for finding in self._telling(evidence):
@@ -158,14 +170,7 @@ class Placer:
                 self._placements.add(session_id, best.pop(), LINES, [top])
             else:
                 doubtful.append((session_id, top, best, most))
-        trees = self._trees((*CERTAIN, LINES))
-        for session_id, top, best, most in doubtful:
-            usual = trees((self._sessions[session_id].host, top)) or best
-            chosen = best & usual
-            if not chosen and most >= _PLAIN_WEIGHT:
-                chosen = best
-            for repo in chosen:
-                self._placements.add(session_id, repo, LINES, [top])
+        return doubtful
 
     def _telling(self, evidence: RepoEvidence) -> Iterator[SessionFinding]:
         """The findings that are large enough to place a working tree in the repository."""

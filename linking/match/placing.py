@@ -1,16 +1,21 @@
 """Deciding which repositories the sessions of one period worked in, from the surest evidence down."""
 
+import zlib
 from collections.abc import Mapping, Sequence, Set
+from itertools import filterfalse
 from typing import NamedTuple
 
+from hindlog.linking.cache import topics
+from hindlog.linking.digests.listing import branches_of
 from hindlog.linking.digests.roster import Period
 from hindlog.linking.lookups import Lookups
-from hindlog.linking.match.candidates import Nearby
+from hindlog.linking.match.candidates import Nearby, topics_of_sessions
 from hindlog.linking.match.habits import Lessons, learn
 from hindlog.linking.match.incremental import IncrementalMatcher
 from hindlog.linking.match.placements import DIRECTORY, NEIGHBOUR, Placements
 from hindlog.linking.match.placer import Placer, RepoEvidence
 from hindlog.linking.match.trees import KnownTrees
+from hindlog.linking.sessions.activity import SessionDigest
 
 
 class Visit(NamedTuple):
@@ -28,62 +33,111 @@ class OnDisk(NamedTuple):
     parents: dict[str, dict[str, str]]
     """By repository, for directories that are gone, the working tree that they lay in."""
 
+    def marks(self, *, with_parents_to_be: bool = False) -> set[int]:
+        """Checksums of it all. Perhaps also of the `parents` that will be once those trees are gone."""
+        gone = [(repo, folder) for repo, folders in self.parents.items() for folder in folders]
+        if with_parents_to_be:
+            gone += ((visit.repo, top) for visit in self.visits for top in visit.tops)
+        visits = ((s, repo, top) for s, repo, tops in self.visits for top in tops)
+        return {zlib.crc32(ascii(each).encode()) for each in (*gone, *visits)}
 
-def place_period(
-    period: Period,
-    on_disk: OnDisk,
-    matchers: Sequence[IncrementalMatcher],
-    branches: Mapping[str, Set[str]],
-    inputs: object,
-    lookups: Lookups,
-) -> dict[str, Lessons]:
-    """Save the placements as facts. `branches`, and what is returned, are by repository.
 
-    `inputs` change when the repositories do.
-    """
-    sessions = lookups.sessions(period.session_ids)
-    placements = Placements(lookups, sessions)
-    trees = KnownTrees(lookups, inputs)
-    placer = Placer(placements, sessions, trees)
-    repositories = {each.repository.name: each.repository for each in matchers}
-    nearby = {name: Nearby(lookups, each, sessions) for name, each in repositories.items()}
+class PeriodPlacer:
+    """It saves the placements as facts. `branches` are by repository."""
 
-    def evidence() -> list[RepoEvidence]:
+    def __init__(
+        self,
+        period: Period,
+        on_disk: OnDisk,
+        matchers: Sequence[IncrementalMatcher],
+        branches: Mapping[str, Set[str]],
+        lookups: Lookups,
+    ) -> None:
+        self._on_disk, self._matchers, self._branches = on_disk, matchers, branches
+        self._lookups = lookups
+        self._sessions = sessions = lookups.sessions(period.session_ids)
+        self._placements = Placements(lookups, sessions)
+        self._trees = KnownTrees(lookups)
+        self._placer = Placer(self._placements, sessions, self._trees)
+        self._repositories = {each.repository.name: each.repository for each in matchers}
+        for session in sessions.values():
+            lookups.note(topics.KNOWN_BRANCH.of_each(branches_of(session)))
+            lookups.note(topics.REMOTE.of_each(_remotes_named(session)))
+        # Even with no repository, so that the first one to come outdates what it bears on.
+        lookups.note(topics_of_sessions(sessions))
+        self._nearby = {
+            name: Nearby(lookups, each, sessions) for name, each in self._repositories.items()
+        }
+
+    def place_surely(self) -> None:
+        """Only by the evidence that needs no other session."""
+        self._by_sure_evidence()
+        self._placer.by_plain_lines(self._evidence())
+        self._save()
+
+    def place(self) -> dict[str, Lessons]:
+        """Returns the lessons for each repository that has one of the sessions."""
+        placer, placements = self._placer, self._placements
+        self._by_sure_evidence()
+        placer.by_lines(self._evidence())
+        rematched = [
+            _match_without_outsiders(
+                each, self._nearby[each.repository.name], placements, self._lookups
+            )
+            for each in self._matchers
+        ]
+        if any(rematched):
+            placer.by_lines(self._evidence())
+        self._by_paths_of_other_machines()
+        placer.by_circumstances(self._evidence())
+        self._save()
+        repos = {repo for session_id in self._sessions for repo in placements.of(session_id)}
+        return {
+            name: learn(nearby, name, self._sessions, placements)
+            for name, nearby in self._nearby.items()
+            if name in repos
+        }
+
+    def _by_sure_evidence(self) -> None:
+        for session_id, repo, tops in filter(self._is_of_this_machine, self._on_disk.visits):
+            self._placements.add(session_id, repo, DIRECTORY, tops)
+        for name, repository in self._repositories.items():
+            self._placer.by_what_was_seen(repository, self._nearby[name])
+
+    def _by_paths_of_other_machines(self) -> None:
+        """On its own machine, the path of a clone here may have held something else."""
+        placements = self._placements
+        for session_id, repo, tops in filterfalse(self._is_of_this_machine, self._on_disk.visits):
+            names = self._repositories[repo].names if repo in self._repositories else {repo}
+            for top in tops:
+                is_taken = placements.is_taken(session_id, repo, top)
+                if not is_taken and not placements.is_elsewhere(session_id, repo, top, names):
+                    placements.add(session_id, repo, NEIGHBOUR, [top])
+
+    def _is_of_this_machine(self, visit: Visit) -> bool:
+        return self._sessions[visit.session_id].host in (None, self._lookups.known.facts.host)
+
+    def _evidence(self) -> list[RepoEvidence]:
+        parents = self._on_disk.parents
         return [
             RepoEvidence(
                 name,
                 each.names,
-                nearby[name].found(),
-                branches[name],
-                on_disk.parents.get(name, {}),
+                self._nearby[name].found(),
+                self._branches[name],
+                parents.get(name, {}),
             )
-            for name, each in repositories.items()
+            for name, each in self._repositories.items()
         ]
 
-    from_other_machines = []
-    for session_id, repo, tops in on_disk.visits:
-        if sessions[session_id].host in (None, lookups.known.facts.host):
-            placements.add(session_id, repo, DIRECTORY, tops)
-        else:  # on its own machine, that path may have held something else
-            from_other_machines += [(session_id, repo, top) for top in tops]
-    for name, repository in repositories.items():
-        placer.by_what_was_seen(repository, nearby[name])
-    placer.by_lines(evidence())
-    rematched = [
-        _match_without_outsiders(each, nearby[each.repository.name], placements, lookups)
-        for each in matchers
-    ]
-    if any(rematched):
-        placer.by_lines(evidence())
-    for session_id, repo, top in from_other_machines:
-        names = repositories[repo].names if repo in repositories else {repo}
-        is_taken = placements.is_taken(session_id, repo, top)
-        if not is_taken and not placements.is_elsewhere(session_id, repo, top, names):
-            placements.add(session_id, repo, NEIGHBOUR, [top])
-    placer.by_circumstances(evidence())
-    placements.save()
-    trees.add(placer.own_trees())
-    return {name: learn(nearby[name], name, sessions, placements) for name in repositories}
+    def _save(self) -> None:
+        self._placements.save()
+        self._trees.add(self._placer.own_trees())
+
+
+def _remotes_named(session: SessionDigest) -> set[str | None]:
+    named = {session.remote, *(name for name, _ in session.activity.remotes)}
+    return named.union(target.repo for _, target in session.activity.mentions)
 
 
 def _match_without_outsiders(

@@ -11,12 +11,10 @@ Tree = tuple[str | None, str]
 
 
 class KnownTrees:
-    """They only add up, as placements do, until the `inputs` are others, as after a rename."""
+    """They only add up, as placements do, until `memos.outdate_all`."""
 
-    def __init__(self, lookups: Lookups, inputs: object) -> None:
+    def __init__(self, lookups: Lookups) -> None:
         self._lookups, self._db = lookups, lookups.db
-        self._inputs = memos.digest_of(inputs)
-        self._db.execute("DELETE FROM trees WHERE inputs <> ?", (self._inputs,))
 
     def repos_at(self, tree: Tree, strengths: Collection[str]) -> set[str]:
         """Those that are known by these kinds of evidence."""
@@ -28,6 +26,6 @@ class KnownTrees:
     def add(self, placements: Iterable[tuple[Tree, str, str]]) -> None:
         """Each is a tree, a repository, and how it was placed there."""
         for placement in set(placements):
-            row = (topics.TREE.of(placement[0]), json.dumps(placement), self._inputs)
-            if self._db.execute("INSERT OR IGNORE INTO trees VALUES (?, ?, ?)", row).rowcount:
+            row = (topics.TREE.of(placement[0]), json.dumps(placement))
+            if self._db.execute("INSERT OR IGNORE INTO trees VALUES (?, ?)", row).rowcount:
                 memos.outdate(self._db, row[:1])

@@ -3,17 +3,14 @@
 import sqlite3
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from hindlog.linking.history.commits import originals
 from hindlog.linking.history.recorded import RecordedCommits
 from hindlog.linking.times import NEVER, as_ms
 from hindlog.store.archive import Archive
 from hindlog.store.tables.link_schema import COMMITS
-from hindlog.store.tables.parquet import write_whole
+from hindlog.store.tables.parquet import Row, write_whole
 from hindlog.store.tables.seals import is_sound
-
-Row = tuple[Any, ...]
 
 SLICE_COMMITS = 2000
 """A slice is divided when it has twice as many."""

@@ -4,7 +4,6 @@ That is much text, and only the latest PRs change. So the tables are in slices b
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 from hindlog.linking.facts.index import SLICE
 from hindlog.linking.facts.log import oldest_first
@@ -12,8 +11,7 @@ from hindlog.linking.lookups import Lookups
 from hindlog.linking.results.pull_rows import Numbered
 from hindlog.linking.times import as_ms
 from hindlog.store.segments import Record
-
-Row = tuple[Any, ...]
+from hindlog.store.tables.parquet import Row
 
 FORGE_KINDS = ("pull_details", "checks", "issue")
 _DETAILS = ("head_sha", "base_ref", "body", "is_draft", "is_from_fork", "review_decision")

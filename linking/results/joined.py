@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hindlog.linking.cache import topics
 from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.git.addresses import pull_url
 from hindlog.linking.history.commits import Commit, originals
@@ -119,9 +120,12 @@ class JoinedFacts:
         self.lookups, self.facts = lookups, lookups.known.facts
         self.sessions = sessions = around.sessions
         self.in_question, self.pulls = around.in_question, around.pulls
+        self.numbers = around.numbers
         self.repos: dict[str, RepoFacts] = {}
+        self._in_use: set[str] = set()
         for record in self.facts.all("clone"):
-            self.repo(record["repo"]).default_branches.add(record["default_branch"])
+            repo = self.repos.setdefault(record["repo"], RepoFacts(record["repo"]))
+            repo.default_branches.add(record["default_branch"])
         for record in sorted(around.pulls, key=lambda record: record["source"] == FORGE):
             self._pull(record)
         for record in around.places:
@@ -146,6 +150,9 @@ class JoinedFacts:
 
     def repo(self, name: str) -> RepoFacts:
         name = self.facts.name_of(name)
+        if name not in self._in_use:
+            self._in_use.add(name)
+            self.lookups.note([topics.of_clones(name)])
         return self.repos.get(name) or self.repos.setdefault(name, RepoFacts(name))
 
     def give(self, links: dict[str, Link], record: Record) -> None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.lookups import Lookups
@@ -18,8 +18,7 @@ from hindlog.linking.results.work.finder import WorkFinder
 from hindlog.linking.results.work.launchers import launchers
 from hindlog.linking.results.work.timelines import Timelines
 from hindlog.linking.results.work.works import Works
-
-Row = tuple[Any, ...]
+from hindlog.store.tables.parquet import Row
 
 
 class RepoSummary(TypedDict):
@@ -31,7 +30,7 @@ class RepoSummary(TypedDict):
     linked_commits: int
     """Copies count once, and so does a commit that sessions of several periods wrote."""
     pulls: list[int]
-    """The PRs that a session tells of, and no fact."""
+    """The PRs that a session in question tells of, and no fact."""
     reviewed: list[int]
 
 

@@ -1,7 +1,6 @@
 """Who built each PR: the authors of its commits, and the session that opened it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from hindlog.base.text import counted
 from hindlog.linking.match.placements import REMOTE
@@ -12,7 +11,6 @@ from hindlog.linking.sessions.activity import Anchor, Mention, SessionDigest
 
 # From the surest to the weakest.
 _METHODS = ("pr_create", "pr_link", "commit_call", "lines", "files")
-_READ = (mentions.VIEW, mentions.DIFF, mentions.CHECKOUT, mentions.SUBMIT, mentions.ASK)
 _OPENED = {
     mentions.CREATE: ("pr_create", "opened it"),
     mentions.LINK: ("pr_link", "the agent recorded it as its PR"),
@@ -25,8 +23,9 @@ def link_authors(joined: JoinedFacts) -> None:
         for pull in repo.pulls.values():
             _from_commits(repo, pull)
     for session in joined.sessions.values():
-        for mention in _openings(session):
-            _opened(joined, session, mention)
+        for mention in session.activity.openings():
+            if mention.target.number in joined.numbers:
+                _opened(joined, session, mention)
     for record in joined.given:
         if record["number"]:
             repo = joined.repo(record["repo"])
@@ -112,16 +111,6 @@ def _combined(links: list[Link], commits: int, squash: Link | None, holds_others
 
 def _rank(method: str) -> int:
     return _METHODS.index(method) if method in _METHODS else len(_METHODS)
-
-
-def _openings(session: SessionDigest) -> Iterator[Mention]:
-    """The PRs that a session opened. An agent may also record one that it only looked at."""
-    targets = [mention.target for mention in session.activity.mentions]
-    read_or_made = {each.number for each in targets if each.verb in (*_READ, mentions.CREATE)}
-    for mention in session.activity.mentions:
-        verb, number = mention.target.verb, mention.target.number
-        if verb == mentions.CREATE or (verb == mentions.LINK and number not in read_or_made):
-            yield mention
 
 
 def _opened(joined: JoinedFacts, session: SessionDigest, mention: Mention) -> None:

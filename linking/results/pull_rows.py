@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Set
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 from hindlog.linking.facts.index import SLICE
 from hindlog.linking.facts.log import oldest_first
@@ -13,8 +13,8 @@ from hindlog.linking.results.pull_links import link_authors
 from hindlog.linking.results.surroundings import around_pulls
 from hindlog.linking.results.work.timelines import Timelines
 from hindlog.linking.times import as_ms
+from hindlog.store.tables.parquet import Row
 
-Row = tuple[Any, ...]
 Numbered = tuple[str, int]
 """A repository, and the number of a PR or an issue."""
 

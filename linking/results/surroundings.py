@@ -3,13 +3,14 @@
 The rules in this package read nothing else. A rule that looks further needs its lookup here.
 """
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from typing import NamedTuple
 
 from hindlog.base import paths
 from hindlog.linking.cache import topics
-from hindlog.linking.digests.listing import branches_of, launch_span
+from hindlog.linking.digests.listing import active_days, branches_of, launch_span
 from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.history.recorded import ByRepo
 from hindlog.linking.lookups import EVER, Lookups, Span
@@ -20,11 +21,14 @@ from hindlog.store.segments import Record
 
 
 class Surroundings(NamedTuple):
-    """The facts are oldest first. A PR that was asked for has all its commits and their authors."""
+    """The facts are oldest first."""
 
     in_question: list[SessionDigest]
     """The sessions whose whole surroundings these are."""
     sessions: Mapping[str, SessionDigest]
+    """Of the others, a rule may read the calls that links rest on, and their outlines."""
+    numbers: Set[int]
+    """Those of the PRs that are here whole, with the commits that facts list and with their authors."""
     commits: ByRepo
     """With their copies."""
     pulls: list[Record]
@@ -37,18 +41,19 @@ def around_sessions(lookups: Lookups, session_ids: Collection[str]) -> Surroundi
     """All the work that these sessions built, named, or may have come upon."""
     own = lookups.sessions(session_ids)
     own |= lookups.sessions(_launch_partners(lookups, own.values()))
-    near = {*session_ids, *own, *_neighbours(lookups, own)}
+    named = {target.number for s in own.values() for _, target in s.activity.mentions}
+    numbers = {*filter(None, named), *_pulls_by_branch(lookups, own.values())}
+    near = {*session_ids, *own, *_neighbours(lookups, own), *_squash_authors(lookups, numbers)}
+    near |= _launch_partners(lookups, own.values())  # another may have started a partner
     shas = {sha for session in own.values() for sha in _hashes_in_mind(session)}
     shas.update(r["sha"] for r in _facts(lookups, "near_miss", "session_id", session_ids))
     shas.update(r["sha"] for r in _facts(lookups, "link", "session_id", near))
-    numbers = {target.number for s in own.values() for _, target in s.activity.mentions}
-    for session in lookups.sessions(near).values():
-        numbers.update(session.activity.opened())
+    for session in lookups.sessions(near, turn=0).values():
+        numbers.update(target.number or 0 for _, target in session.activity.openings())
     for record in _facts(lookups, "given", "session_id", near):
         shas.add(record["sha"])
         numbers.add(record["number"])
-    numbers.update(_pulls_by_branch(lookups, own.values()))
-    times = [at for session in own.values() for at in _times(session)]
+    times = [at for session in own.values() for at in active_days(session)]
     span = (min(times) - REACH_SECONDS, max(times) + REACH_SECONDS) if times else EVER
     found = _completed(lookups, near, set(filter(None, shas)), set(filter(None, numbers)), span)
     return found._replace(in_question=[own[session_id] for session_id in sorted(own)])
@@ -80,10 +85,10 @@ def _completed(
     given += _facts(lookups, "given", "sha", shas)
     session_ids |= {record["session_id"] for record in (*links, *given)}
     session_ids |= lookups.listed_under(topics.OPENING.of_each(numbers), span)
-    sessions = lookups.sessions(session_ids)
+    sessions = lookups.sessions(session_ids, turn=0)
     places = _facts(lookups, "place", "session_id", sessions)
     return Surroundings(
-        [], sessions, commits, oldest_first(pulls), places, links, oldest_first(given)
+        [], sessions, numbers, commits, oldest_first(pulls), places, links, oldest_first(given)
     )
 
 
@@ -101,16 +106,16 @@ def _launch_partners(lookups: Lookups, sessions: Iterable[SessionDigest]) -> set
 def _neighbours(lookups: Lookups, sessions: Mapping[str, SessionDigest]) -> Iterator[str]:
     """Those that may have built what these sessions came upon, or that tell whose a commit is."""
     samples, defaults = Samples(lookups), _default_branches(lookups)
-    folders = {s: {each.cwd or "", *each.activity.directories} for s, each in sessions.items()}
+    tops = defaultdict(set)
     for record in _facts(lookups, "place", "session_id", sessions):
-        folders[record["session_id"]].update(record["directories"])
+        tops[record["session_id"]].update(record["directories"])
     for session_id, session in sessions.items():
         activity = session.activity
         # A worktree is made for its work within a day. The others may follow within a week.
-        in_folder = topics.FOLDER.of_each(map(paths.fold, folders[session_id]))
+        in_folder = topics.FOLDER.of_each(_folders_in_mind(session, tops[session_id], defaults))
         others = topics.BRANCH.of_each(_branches_in_mind(session) - defaults)
         others |= topics.SIGHTING.of_hashes(_hashes_in_mind(session))
-        for at in {at // DAY_SECONDS: at for at in _times(session)}.values():
+        for at in active_days(session):
             yield from (s for each in in_folder for s in lookups.listed_near(each, at, DAY_SECONDS))
             yield from (s for each in others for s in lookups.listed_near(each, at, WEEK_SECONDS))
         for call, mark in activity.plans:
@@ -125,17 +130,32 @@ def _pulls_by_branch(lookups: Lookups, sessions: Iterable[SessionDigest]) -> Ite
     times: dict[str, list[float]] = defaultdict(list)
     for session in sessions:
         for branch in _branches_in_mind(session):
-            times[branch] += _times(session)
+            times[branch] += active_days(session)
     for pull in _facts(lookups, "pull", "head_ref", times.keys() - _default_branches(lookups)):
         merged_at, own = pull["merged_at"], times.get(pull["head_ref"], ())
         if not merged_at or any(-DAY_SECONDS < merged_at - at < REACH_SECONDS for at in own):
             yield pull["number"]
 
 
-def _times(session: SessionDigest) -> list[float]:
-    """The moments at which a rule may ask what was being built where the session was."""
-    calls = [*session.activity.calls(), *(each.call for each in session.activity.launches)]
-    return sorted((session.started_at or 0, *(call.at for call in calls)))
+def _squash_authors(lookups: Lookups, numbers: Set[int]) -> set[str]:
+    """Without a forge, only their other links tell which commits a squashed PR had."""
+    pulls = _facts(lookups, "pull", "number", numbers)
+    squashes = {pull["merge_sha"] for pull in pulls if pull["merge_sha"] and not pull["commits"]}
+    return {record["session_id"] for record in _facts(lookups, "link", "sha", squashes)}
+
+
+def _folders_in_mind(session: SessionDigest, tops: Set[str], defaults: Set[str]) -> set[str]:
+    """Folded, those that it worked in or named. Nothing is built in a checkout of a default branch."""
+    home, launches = session.cwd or "", session.activity.launches
+    calls = [*session.activity.calls(), *(launch.call for launch in launches)]
+    folders = {home, *tops, *session.activity.directories, *(call.cwd or home for call in calls)}
+    named = {posixpath.dirname(file) for launch in launches for file in launch.files}
+    at_home = {
+        call.branch or session.branch for call in calls if paths.is_within(call.cwd or home, home)
+    }
+    if session.branch and at_home | {session.branch} <= defaults:
+        folders = {folder for folder in folders if not paths.is_within(home, folder)}
+    return set(map(paths.fold, folders | named))
 
 
 def _hashes_in_mind(session: SessionDigest) -> set[str]:

@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from hindlog.base.batches import batched
 from hindlog.base.progress import Progress
-from hindlog.linking.cache import memos
+from hindlog.linking.cache import memos, topics
 from hindlog.linking.digests import roster
 from hindlog.linking.digests.roster import Period, Roster
 from hindlog.linking.digests.session_cache import mark_news
@@ -26,12 +26,12 @@ from hindlog.linking.results.period_rows import PeriodRows, PeriodSummary
 from hindlog.linking.results.pull_rows import FromSessions, Numbered, PullRows, SliceSummary
 from hindlog.linking.state import Coverage
 from hindlog.store.archive import Archive
+from hindlog.store.segments import Record
 from hindlog.store.tables import manifest
 from hindlog.store.tables.link_schema import LINK_TABLES
-from hindlog.store.tables.parquet import write_whole
+from hindlog.store.tables.parquet import Row, write_whole
 from hindlog.store.tables.seals import is_sound
 
-Row = tuple[Any, ...]
 Summary = TypeVar("Summary", covariant=True)
 
 _TABLES = {table.name: table for table in LINK_TABLES}
@@ -54,7 +54,8 @@ class LinkTables:
         self._archive, self._known, self._forgotten = archive, known, forgotten
         self._files: dict[str, set[str]] = {name: set() for name in _TABLES}
         clones = known.facts.all("clone")
-        default_branches = sorted({ascii((r["repo"], r["default_branch"])) for r in clones})
+        _outdate_for_clones(known.db, clones)
+        default_branches = sorted({ascii(record["default_branch"]) for record in clones})
         self._inputs = memos.digest_of((known.facts.viewpoint, default_branches, sorted(forgotten)))
         self._periods = list(self._write_periods(progress))
         if not allocate_grown(known.db):  # which outdates the periods that it cannot do without
@@ -172,6 +173,16 @@ class LinkTables:
     def _write(self, table: str, rows: list[Row]) -> None:
         if rows:
             self._files[table].add(write_whole(self._archive, _TABLES[table], rows))
+
+
+def _outdate_for_clones(db: sqlite3.Connection, clones: list[Record]) -> None:
+    branches = defaultdict(set)
+    for record in clones:
+        branches[record["repo"]].add(ascii(record["default_branch"]))
+    changed = memos.changed_keys(
+        db, "clones", {repo: sorted(each) for repo, each in branches.items()}
+    )
+    memos.outdate(db, map(topics.of_clones, changed))
 
 
 def _with_strangers(sessions: Roster, with_given_links: Set[str]) -> list[Period]:

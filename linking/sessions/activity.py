@@ -7,7 +7,7 @@ import orjson
 
 from hindlog.linking.cache import index
 from hindlog.linking.issues import IssueRef
-from hindlog.linking.sessions.mentions import CREATE, LINK, MentionTarget
+from hindlog.linking.sessions.mentions import CREATE, LINK, READING, MentionTarget
 
 # The kinds of edit.
 ADD = "add"
@@ -161,10 +161,19 @@ class Activity:
         """The calls that made a commit or mention a PR."""
         return [each.call for each in self.commit_calls] + [each.call for each in self.mentions]
 
-    def opened(self) -> set[int]:
-        """The numbers of the PRs that it may have opened."""
-        targets = (target for _, target in self.mentions if target.verb in (CREATE, LINK))
-        return {target.number for target in targets if target.number}
+    def openings(self) -> list[Mention]:
+        """The PRs that it opened. An agent may also record one that it only looked at."""
+        read_or_made = {t.number for _, t in self.mentions if t.verb in (*READING, CREATE)}
+        return [
+            each
+            for each in self.mentions
+            if each.target.verb == CREATE
+            or (each.target.verb == LINK and each.target.number not in read_or_made)
+        ]
+
+    def call_times(self) -> list[float]:
+        """Of the calls that made a commit, mention a PR or start an agent."""
+        return [call.at for call in (*self.calls(), *(each.call for each in self.launches))]
 
     def pack(self) -> bytes:
         return index.pack(orjson.dumps(self, default=list))

@@ -25,6 +25,8 @@ WATCH = "watch"
 NAME = "name"
 """A prompt held its number."""
 
+READING = (VIEW, DIFF, CHECKOUT, SUBMIT, ASK)
+
 
 class MentionTarget(NamedTuple):
     """What was meant. With no number, hash or branch, it is the work in the current checkout."""

@@ -4,7 +4,7 @@ import re
 
 from hindlog.linking.sessions.activity import CallSite, CommitCall
 
-SLACK_SECONDS = 120
+CALL_SLACK_SECONDS = 120
 """Some agents stamp a call when it ends, and a hook may have run long before that."""
 _TELLING_CHARS = 15
 _QUOTING = re.compile(r"""[\s"'`\\]+""")
@@ -13,7 +13,7 @@ _MESSAGE = re.compile(r"""\s-\w*m\s*["']?(?:\$\(cat\s*<<-?\s*\S+\s*)?([^\n"]+)""
 
 
 def span_of(call: CallSite) -> tuple[float, float]:
-    return call.at - SLACK_SECONDS, call.ended_at + SLACK_SECONDS
+    return call.at - CALL_SLACK_SECONDS, call.ended_at + CALL_SLACK_SECONDS
 
 
 def unquoted(text: str) -> str:

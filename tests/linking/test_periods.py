@@ -1,13 +1,14 @@
 """A run works on the periods that something new bears on, and how sessions fall into them is unseen."""
 
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 from kit.archives import authors
 from kit.clock import DAY, HOUR, clock
 from kit.decay import flip
 from kit.program import Hindlog
-from kit.repository import REPO, code
+from kit.repository import REPO, Repository, code
 
 from hindlog.jobs.link import add_given_links
 from hindlog.linking.cache import memos, topics
@@ -70,6 +71,74 @@ def test_an_old_session_that_goes_on_redoes_only_those_around_it(shop, sync, hin
     assert periods_in(redone) == {0, 1}
 
 
+def test_a_later_turn_leaves_alone_those_that_know_only_of_an_earlier_one(
+    shop, sync, hindlog, redone
+):
+    builder = shop.worktree("tax").session(branch="tax").write("tax.py", code("tax"))
+    builder.commit("Begin to charge the tax")
+    shop.merge("tax", "Merge pull request #1 from acme/tax")
+    clock.wait(70 * DAY)
+    shop.session("What was that?").shell("gh pr view 1")
+    builder.cwd, builder.branch, builder.repository = str(shop.path), "main", shop
+    builder.prompt("Go on here.").write("fee.py", code("fee")).commit("Charge a fee as well")
+    clock.wait(DAY)
+    sync(shop.path)
+    redone.clear()
+    sha = builder.prompt("More.").write("duty.py", code("duty")).commit("Charge a duty as well")
+    sync()
+    assert authors(hindlog, sha) == {builder.id}
+    assert ("sessions", 0) in redone
+    assert ("sessions", 1) not in redone
+
+
+def test_a_worktree_folder_that_is_used_again_leaves_the_periods_alone(shop, sync, redone):
+    for number in range(4):
+        redone.clear()
+        tree = shop.worktree(f"discount-{number}", shop.path / ".worktrees" / "review")
+        tree.session("A question.", branch=f"discount-{number}").reply()
+        sync(shop.path)
+        shop.delete_branch(f"discount-{number}", tree)
+        sync(shop.path)
+        clock.wait(10 * DAY)
+    assert periods_in(redone) == {3}
+
+
+def test_another_project_leaves_the_periods_alone(shop, sync, redone, home):
+    build_and_review(shop, 1)
+    sync(shop.path)
+    redone.clear()
+    Repository.create(home.parent / "src" / "trial").session("What is this?").reply()
+    sync()
+    assert periods_in(redone) == {2}
+
+
+def test_since_leaves_the_earlier_periods_alone(shop, sync, hindlog, redone):
+    build_and_review(shop, 1)
+    sync(shop.path)
+    redone.clear()
+    since = datetime.fromtimestamp(clock.now - DAY, UTC).date()
+    build_and_review(shop, 2)
+    hindlog("archive")
+    hindlog("link", "--offline", "--since", since)
+    assert periods_in(redone) == {2, 3}
+
+
+def test_a_session_that_came_while_its_clone_was_away_is_linked_on_its_return(
+    shop, sync, hindlog, home
+):
+    shop.session("A question.")
+    late = shop.session(cwd="/gone/projects/shop")
+    sha = late.write("tax.py", code("tax")).commit("Begin to charge the tax")
+    hidden = late.path.rename(home / "late")
+    sync(shop.path)
+    away = shop.path.rename(shop.path.with_name("unplugged"))
+    hidden.rename(late.path)
+    sync()
+    away.rename(shop.path)
+    sync()
+    assert authors(hindlog, sha) == {late.id}
+
+
 @pytest.mark.slow
 def test_merging_the_facts_outdates_nothing(shop, sync, hindlog, redone):
     build_and_review(shop, 1)
@@ -117,16 +186,6 @@ def test_a_given_link_counts_before_and_after_its_session_arrives(shop, sync, hi
     hidden.rename(late.path)
     sync()
     assert hindlog.rows(links) == [(late.id, REPO, 4)]
-
-
-def test_a_session_is_placed_by_neighbours_of_a_later_period(shop, sync, hindlog):
-    talker = shop.session("A question.", cwd="/gone/projects/shop")
-    clock.wait(DAY)
-    shop.session(cwd="/gone/projects/shop").write("tax.py", code("tax"))
-    shop.commit("Add tax")
-    sync(shop.path)
-    placed = f"SELECT placed_by FROM session_repos WHERE session_id = '{talker.id}'"
-    assert hindlog.column(placed) == ["neighbour"]
 
 
 @pytest.mark.slow

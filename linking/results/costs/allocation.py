@@ -14,11 +14,10 @@ from hindlog.linking.results.joined import AUTHOR, REVIEWER
 from hindlog.linking.results.work.finder import only
 from hindlog.linking.sessions.course import Spending, Stay
 from hindlog.linking.times import HOUR_SECONDS
+from hindlog.store.tables.parquet import Row
 
 _PARTS = 1 << 20
 """Shares are multiples of 1 / _PARTS. Floating point adds those exactly, so they sum to 1."""
-
-Row = tuple[object, ...]
 
 
 class WorkItem(NamedTuple):

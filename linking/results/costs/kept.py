@@ -9,7 +9,6 @@ import sqlite3
 import zlib
 from collections.abc import Collection, Iterable
 from functools import partial
-from typing import Any
 
 from hindlog.linking.cache import index, memos, topics
 from hindlog.linking.digests.roster import Period
@@ -17,11 +16,10 @@ from hindlog.linking.digests.timeline import Timeline
 from hindlog.linking.results.costs.allocation import allocate
 from hindlog.linking.results.costs.involvement import Involvement
 from hindlog.linking.results.work.finder import WorkFinder
+from hindlog.linking.times import NEVER
 from hindlog.store.archive import Archive
 from hindlog.store.tables.link_schema import STRETCH_ALLOCATIONS, TURN_ALLOCATIONS
-from hindlog.store.tables.parquet import write_slice
-
-Row = tuple[Any, ...]
+from hindlog.store.tables.parquet import Row, write_slice
 
 ALLOCATION_TABLES = (TURN_ALLOCATIONS, STRETCH_ALLOCATIONS)
 
@@ -55,7 +53,7 @@ def allocate_grown(db: sqlite3.Connection) -> bool:
             _store(db, timeline, involvement)
         else:
             gone_elsewhere.append(session_id)
-    memos.outdate(db, topics.SESSION.of_each(gone_elsewhere))
+    memos.outdate_dated(db, ((topic, NEVER) for topic in topics.SESSION.of_each(gone_elsewhere)))
     return not gone_elsewhere
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from hindlog.base import paths
+from hindlog.linking.cache import topics
 from hindlog.linking.cache.topics import SHORT_HASH_CHARS
 from hindlog.linking.results.joined import RepoFacts
 from hindlog.linking.results.samples import Samples, sampled_lines
@@ -201,6 +202,8 @@ class WorkFinder:
         call, target = mention
         placed = self.repos_of(session.session_id)
         given = target.repo or _repo_in_commands(session, mention)
+        if given:
+            self.joined.lookups.note([topics.of_clones(given)])
         if given and given.count("/") > 1:
             return self._repo_named(given)
         if given:  # owner/name, as gh takes it
@@ -230,4 +233,5 @@ class WorkFinder:
     def _repo_named(self, name: str) -> RepoFacts:
         """One that is not known yet becomes so only when a PR of it is linked."""
         name = self.joined.facts.name_of(name)
+        self.joined.lookups.note([topics.of_clones(name)])
         return self.joined.repos.get(name) or RepoFacts(name)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from hindlog.base import paths
+from hindlog.linking.cache import topics
 from hindlog.linking.cache.index import EACH, listed
 from hindlog.linking.digests.timeline import Edit, Site, Timeline
 from hindlog.linking.lookups import Lookups
@@ -23,7 +24,9 @@ class Spot(NamedTuple):
 
 class Timelines:
     def __init__(self, lookups: Lookups, joined: JoinedFacts) -> None:
-        self._db = lookups.db
+        self._lookups, self._db = lookups, lookups.db
+        self._read_up_to: dict[str, int] = {}
+        """For each session, the last turn of which a call was asked for."""
         self._sessions = joined.sessions
         self.followed_until: dict[str, float] = {}
         """For a few sessions, until when their growth may change more than their allocation."""
@@ -54,6 +57,10 @@ class Timelines:
         event = self._calls[session_id].get(anchor) or self.of(session_id).edits.get(anchor)
         if not event:  # another machine's facts may be ahead of the transcript
             self.followed_until[session_id] = NEVER
+        turn = event.turn if event else NEVER
+        if turn > self._read_up_to.get(session_id, 0):
+            self._read_up_to[session_id] = turn
+            self._lookups.note([topics.SESSION.of(session_id)], turn)
         return event
 
     def turn_of(self, session_id: str, anchor: Anchor) -> int | None:

@@ -1,0 +1,150 @@
+"""What a session's links need from other periods is found there. Each period here has one session."""
+
+import shutil
+
+from kit.archives import authors
+from kit.clock import DAY, HOUR, clock
+from kit.program import Hindlog
+from kit.repository import REPO, URL, Repository, code
+
+ASK = "Review the changes with care."
+
+
+def repos_of(hindlog, session):
+    return hindlog.column(
+        f"SELECT repo FROM session_repos WHERE session_id = '{session.id}' ORDER BY 1"
+    )
+
+
+def pulls_charged(hindlog, session):
+    ask = (
+        f"SELECT DISTINCT number FROM turn_allocations WHERE session_id = '{session.id}' ORDER BY 1"
+    )
+    return hindlog.column(ask)
+
+
+def build(shop, number, *, opens=True):
+    name = f"issue-{number + 100}-discount"
+    tree = shop.worktree(name)
+    builder = tree.session(branch=name).write(f"discount{number}.py", code(f"discount{number}"))
+    sha = builder.commit(f"Give the discount number {number}")
+    if opens:
+        builder.shell("git push && gh pr create --fill", f"{URL}/pull/{number}\n")
+    return name, tree, builder, sha
+
+
+def test_doubtful_lines_wait_for_the_sure_sessions_of_later_periods(shop, sync, hindlog, home):
+    blog = Repository.create(home.parent / "src" / "blog")
+    first = shop.session(cwd="/gone/projects/one").write("lint.py", code("lint"))
+    shop.commit("Add the linter")
+    in_blog = blog.commit("Add the linter here too", {"lint.py": code("lint")})
+    clock.wait(DAY)
+    shop.session(cwd="/gone/projects/one").write("tax.py", code("tax", 20))
+    shop.commit("Add tax")
+    sync(shop.path, blog.path)
+    assert (repos_of(hindlog, first), authors(hindlog, in_blog)) == ([REPO], set())
+
+
+def test_a_push_from_the_main_checkout_into_a_deleted_worktree_is_charged(shop, sync, hindlog):
+    name, tree, _, _ = build(shop, 1)
+    clock.wait(2 * HOUR)
+    chief = shop.session("See it through.").shell(f"cd {tree.path} && git push").reply()
+    shop.squash(name, "Give a discount (#1)")
+    shop.delete_branch(name, tree)
+    sync(shop.path)
+    assert pulls_charged(hindlog, chief) == [1]
+
+
+def test_a_reviewer_by_number_reviews_the_commits_of_a_squashed_branch(shop, sync, hindlog):
+    name, _, _, sha = build(shop, 1, opens=False)
+    clock.wait(2 * HOUR)
+    reviewer = shop.session("Review PR #1.").reply()
+    shop.squash(name, "Give a discount (#1)")
+    sync(shop.path)
+    reviewed = f"SELECT sha FROM commit_links WHERE session_id = '{reviewer.id}'"
+    assert hindlog.column(reviewed) == [sha]
+
+
+def test_a_launch_is_not_charged_to_the_reviewer_that_another_session_started(shop, sync, hindlog):
+    name, tree, _, _ = build(shop, 1)
+    chief, bystander = shop.session("Run the reviews."), shop.session("Something else.")
+    clock.wait(2 * HOUR)
+    other_call = bystander.start_call("Bash", command=f'codex exec "{ASK}"')
+
+    def review():
+        diff = shop.git("diff", f"main...{name}")
+        return (
+            "session id: " + tree.session(ASK, branch=name).shell("git diff main...HEAD", diff).id
+        )
+
+    chief.shell(f'codex exec "{ASK}"', review)
+    bystander.finish_call(other_call)
+    shop.squash(name, "Give a discount (#1)")
+    sync(shop.path)
+    assert (pulls_charged(hindlog, chief), pulls_charged(hindlog, bystander)) == ([1], [])
+
+
+def test_a_builder_that_began_long_ago_is_found_by_its_reviewer(shop, sync, hindlog):
+    builder = shop.session("A question.").reply()
+    clock.wait(61 * DAY)
+    tree = shop.worktree("discount-on-baskets")
+    builder.cwd, builder.branch, builder.repository = str(tree.path), "discount-on-baskets", tree
+    builder.prompt("Now build it.").write("discount.py", code("discount")).commit(
+        "Give the discount"
+    )
+    reviewer = tree.session(ASK, branch="discount-on-baskets").read("discount.py").reply()
+    shop.squash("discount-on-baskets", "Give a discount (#1)")
+    sync(shop.path)
+    assert hindlog.column(f"SELECT number FROM pr_links WHERE session_id = '{reviewer.id}'") == [1]
+
+
+def test_a_reviewer_gets_the_pull_that_is_opened_six_days_later(shop, sync, hindlog):
+    name, tree, _, _ = build(shop, 1, opens=False)
+    reviewer = tree.session(ASK, branch=name).read("discount1.py").reply()
+    clock.wait(6 * DAY)
+    tree.session("Open it.", branch=name).shell("gh pr create --fill", f"{URL}/pull/1\n")
+    sync(shop.path)
+    assert hindlog.column(f"SELECT number FROM pr_links WHERE session_id = '{reviewer.id}'") == [1]
+
+
+def test_a_branch_that_is_fetched_later_places_a_session_that_moved_to_it(shop, sync, hindlog):
+    session = shop.session(cwd="/gone/projects/one", branch="main").reply()
+    session.branch = "discount-on-baskets"
+    session.write("tax.py", code("tax", 1))
+    shop.commit("Add tax", {"other.py": code("other", 10)})
+    sync(shop.path)
+    assert repos_of(hindlog, session) == []
+    shop.git("branch", "discount-on-baskets")
+    sync()
+    assert repos_of(hindlog, session) == [REPO]
+
+
+def without_the_cache(hindlog, home):
+    other = Hindlog(home.parent / "other")
+    shutil.copytree(hindlog.archive, other.archive, ignore=shutil.ignore_patterns("links.*"))
+    other("link", "--offline")
+    return other
+
+
+def test_losing_the_cache_places_nobody_anew(shop, sync, hindlog, home):
+    blog = Repository.create(home.parent / "src" / "blog")
+    shop.session(cwd="/gone/projects/one").write("tax.py", code("tax", 20))
+    shop.commit("Add tax")
+    talker = shop.session("A question.", cwd="/gone/projects/one").reply()
+    hidden = talker.path.rename(home / "late")
+    blog.session(cwd="/gone/projects/one").write("post.py", code("post", 20))
+    blog.commit("Add posts")
+    sync(shop.path, blog.path)
+    hidden.rename(talker.path)
+    sync()
+    assert repos_of(without_the_cache(hindlog, home), talker) == repos_of(hindlog, talker) == []
+
+
+def test_a_session_is_placed_by_neighbours_of_a_later_period(shop, sync, hindlog):
+    talker = shop.session("A question.", cwd="/gone/projects/shop")
+    clock.wait(DAY)
+    shop.session(cwd="/gone/projects/shop").write("tax.py", code("tax"))
+    shop.commit("Add tax")
+    sync(shop.path)
+    placed = f"SELECT placed_by FROM session_repos WHERE session_id = '{talker.id}'"
+    assert hindlog.column(placed) == ["neighbour"]
