@@ -97,7 +97,7 @@ class Lookups:
         """As `FactIndex.about`, with the retractions."""
         self.note(topics_of(kind, field, values := set(values)))
         found = self.known.index.about(kind, field, values)
-        self.note(topics_of_keys(found))
+        self.note(topics_of_keys(kind, field, found))
         return found
 
     def commits(self, prefixes: Iterable[str]) -> ByRepo:

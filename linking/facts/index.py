@@ -57,10 +57,10 @@ def topics_of(kind: str, field: str, values: Iterable[Any]) -> set[Topic]:
     return Kind(f"{kind} {field}").of_each(_as_compared(field, values))
 
 
-def topics_of_keys(records: Iterable[Record]) -> set[Topic]:
-    """Topics that any later record about the same things has too, even a retraction."""
-    keys = ((record, _FIELDS[record["type"]][0]) for record in records)
-    return {t for record, key in keys for t in topics_of(record["type"], key, [record[key]])}
+def topics_of_keys(kind: str, field: str, found: Iterable[Record]) -> set[Topic]:
+    """Besides those looked for, the topics that a later record about the same things is sure to have."""
+    key = _FIELDS[kind][0]
+    return set() if _is_key(kind, field) else topics_of(kind, key, (each[key] for each in found))
 
 
 class FactIndex:
