@@ -76,9 +76,9 @@ class RepositoryReader:
 
         Returns the repository's branches, without `main` and its like, which every repository has.
         """
-        self._record_commits()
         own = [record for record in pulls if record["repo"] == self.name]
         branches = self._record_pulls(own).union(record["head_ref"] for record in own)
+        self._record_commits()  # this saves both together, so that the hashes compress
         branches.update(_branch_of(ref) for clone in self._clones for ref in clone.refs)
         return branches - _GENERIC_BRANCHES
 

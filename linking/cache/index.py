@@ -57,7 +57,7 @@ CREATE TABLE followed (session_id TEXT PRIMARY KEY, until) WITHOUT ROWID;
 CREATE TABLE files (id INTEGER PRIMARY KEY, backwards TEXT, path TEXT);
 CREATE INDEX files_by_ending ON files (backwards);
 -- Without a declared type, a column's index cannot serve a join.
-CREATE TABLE edits (file INT, at REAL, session INT, mark, turn, seq, caller, call_id, kind, lines);
+CREATE TABLE edits (file INT, at REAL, session INT, mark, turn, seq, subagent, call_id, kind, lines);
 CREATE INDEX edits_by_file ON edits (file, at);
 CREATE INDEX edits_by_session ON edits (session);
 CREATE INDEX new_files ON edits (at) WHERE kind = 'add';

@@ -14,7 +14,7 @@ from hindlog.linking.sessions.course import Spending, Stay
 from hindlog.linking.sessions.cues import is_note
 from hindlog.linking.sessions.unnamed import BULK, PACKAGES
 
-_EDITS = """SELECT call_id, kind, caller, seq, turn, at, path
+_EDITS = """SELECT call_id, kind, coalesce(subagent, session_id), seq, turn, at, path
     FROM sessions JOIN edits ON session = sessions.id JOIN files ON files.id = file
     WHERE session_id = ?"""
 _ORDER = attrgetter("caller", "seq")

@@ -23,8 +23,8 @@ IsOutside = Callable[[str, str], bool]
 MAX_COMMITS = 100
 """How many commits to a file are looked back through: a changelog may be in every one."""
 
-_SELECT_EDITS = """SELECT e.rowid, e.at, s.session_id, f.path, e.turn, e.seq, e.caller, e.call_id,
-    e.kind, e.lines"""
+_SELECT_EDITS = """SELECT e.rowid, e.at, s.session_id, f.path, e.turn, e.seq,
+    coalesce(e.subagent, s.session_id), e.call_id, e.kind, e.lines"""
 # CROSS JOIN makes SQLite start from the table on its left, whose index narrows the search most.
 _EDITS_OF_FILE = f"""{_SELECT_EDITS}
     FROM files f CROSS JOIN edits e ON e.file = f.id JOIN sessions s ON s.id = e.session

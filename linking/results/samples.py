@@ -14,10 +14,10 @@ from hindlog.linking.match.timelines import range_of_ending
 from hindlog.linking.sessions.activity import Anchor, Mention
 from hindlog.linking.times import REACH_SECONDS
 
-_LATEST_EDITS = """SELECT s.session_id, e.caller, e.call_id, e.lines
+_LATEST_EDITS = """SELECT s.session_id, coalesce(e.subagent, s.session_id) AS caller, e.call_id, e.lines
     FROM files f CROSS JOIN edits e ON e.file = f.id JOIN sessions s ON s.id = e.session
     WHERE e.at BETWEEN ? AND ? AND f.backwards >= ? AND f.backwards < ?
-    ORDER BY e.at DESC, e.caller, e.call_id LIMIT 50"""
+    ORDER BY e.at DESC, caller, e.call_id LIMIT 50"""
 
 
 class Writer(NamedTuple):

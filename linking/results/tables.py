@@ -15,7 +15,7 @@ from hindlog.base.progress import Progress
 from hindlog.linking.cache import memos, topics
 from hindlog.linking.digests import roster
 from hindlog.linking.digests.roster import Period, Roster
-from hindlog.linking.digests.session_cache import mark_news
+from hindlog.linking.digests.storing import mark_news
 from hindlog.linking.facts.index import SLICE_NUMBERS
 from hindlog.linking.lookups import Known, Lookups
 from hindlog.linking.results.commit_slices import write_slices
