@@ -35,6 +35,7 @@ def grow_history(clone: Path, out: Path, copies: int) -> None:
     merge = git("commit-tree", "-m", "Join the copies", *parents, "HEAD^{tree}").decode().strip()
     for ref in ("HEAD", f"refs/remotes/origin/{branch}"):
         git("update-ref", ref, merge)
+    git("pack-refs", "--all")
 
 
 def _shifted(stream: bytes, copy: int) -> Iterator[bytes]:

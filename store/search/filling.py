@@ -2,42 +2,27 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Container, Iterator, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Collection, Container, Sequence, Set
 from functools import partial
-from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from hindlog.base import workers
-from hindlog.base.errors import Damaged
 from hindlog.store.archive import Archive
 from hindlog.store.search.entries import Entry, TurnKey, Turns, Words, about, entries_of, turns_of
-from hindlog.store.search.layout import ABOUT, KINDS, WEIGHTS
+from hindlog.store.search.layout import ABOUT, WEIGHTS
+from hindlog.store.search.table_reader import Group, TableReader
+from hindlog.store.search.titles import maybe_renamed, titles_of
 from hindlog.store.tables.manifest import Manifest
 
-_MESSAGE_COLUMNS = ("root_session_id", "session_id", "root_turn", "kind", "text")
 _SESSION_COLUMNS = ("session_id", "root_session_id", "title", "git_branch")
 _FEWEST_DEAD_ROWS_CLEARED = 200
 _MOST_PARTS_COMPARED = 20
 _TERMS_AT_ONCE = 100_000
-_MESSAGES_AT_ONCE = 500
 _LISTED = "(SELECT value FROM json_each(?))"
 _GROUPS_PER_PROCESS = 6  # starting one costs as much as reading two groups
 _MOST_PROCESSES = 2  # each adds 30 MB to what making the tables took
 _MOST_TURNS_SENT = 20_000  # a worker gets all the known turns anew with each group
-
-
-class _Group(NamedTuple):
-    """A row group of `messages`. Only a huge session's part has several, and may not fit in memory.
-
-    A turn that lies in two groups has an entry for each.
-    """
-
-    part: str
-    number: int
 
 
 def fill(
@@ -48,7 +33,7 @@ def fill(
     `changed_files` have come or gone since the last time. They are named `<table>/<file>`.
     """
     pa.default_memory_pool().release_unused()  # what making the tables left, before a worker grows
-    tables = _TableReader(archive, manifest)
+    tables = TableReader(archive, manifest)
     sessions = tables.files("sessions", _SESSION_COLUMNS)
     roots = {root for rows in sessions.values() for root in rows["root_session_id"].to_pylist()}
     parts = manifest.files.get("messages", [])
@@ -57,7 +42,9 @@ def fill(
         for table in ("vocabulary", "turns", "sessions", "sqlite_sequence"):
             db.execute(f"DELETE FROM {table}")
     indexed = _indexed_parts(db)
-    renamed = _maybe_renamed(sessions, roots, changed_files) if indexed else roots
+    renamed = maybe_renamed(db, tables, sessions, changed_files) & roots
+    if not indexed:
+        renamed = roots
     writer = IndexWriter(db, unchanged_parts=parts, renamed=renamed)
     groups = [group for part in parts if part not in indexed for group in tables.groups_of(part)]
     processes = min(workers.cores(), _MOST_PROCESSES, 1 + len(groups) // _GROUPS_PER_PROCESS)
@@ -67,27 +54,15 @@ def fill(
     read = partial(_entries_in_group, tables, known)
     for group, entries in workers.run_all(read, groups, processes):
         writer.add_entries(entries, group.part)
-    writer.add(about(_titles(tables, sessions, renamed)))
+    writer.add(about(titles_of(tables, sessions, renamed)))
     writer.finish()
     if not indexed:
         db.execute("INSERT INTO words (words) VALUES ('optimize')")
 
 
-def _entries_in_group(
-    tables: "_TableReader", known: Container[TurnKey], group: _Group
-) -> list[Entry]:
+def _entries_in_group(tables: TableReader, known: Container[TurnKey], group: Group) -> list[Entry]:
     """Runs in any process."""
     return entries_of(turns_of(tables.messages(group)), known)
-
-
-def _maybe_renamed(
-    sessions: dict[str, pa.Table], roots: set[str], changed_files: Set[str]
-) -> set[str]:
-    """The top-level sessions whose titles, or whose commits' and PRs', may have changed."""
-    if not all(name.startswith(("sessions/", "messages/")) for name in changed_files):
-        return roots
-    new = (rows for name, rows in sessions.items() if f"sessions/{name}" in changed_files)
-    return {root for rows in new for root in rows["root_session_id"].to_pylist()}
 
 
 def _indexed_parts(db: sqlite3.Connection) -> set[str | None]:
@@ -194,74 +169,3 @@ class IndexWriter:
 
 _INSERT_WORDS = f"""INSERT INTO words (rowid, {", ".join(f"w{weight}" for weight in WEIGHTS)})
 VALUES (?{", ?" * len(WEIGHTS)})"""
-
-
-def _titles(
-    tables: "_TableReader", sessions: dict[str, pa.Table], roots: set[str]
-) -> Iterator[tuple[str, str]]:
-    """What these sessions and their own work are called."""
-    for row in _rows_with(sessions, "session_id", roots):
-        yield row["session_id"], row["title"]
-        yield row["session_id"], row["git_branch"]
-    for links, table, key, column in (
-        ("commit_links", "commits", "sha", "subject"),
-        ("pr_links", "pull_requests", "number", "title"),
-    ):
-        link_files = tables.files(links, ("session_id", "repo", key, "role"))
-        linked = _rows_with(link_files, "session_id", roots)
-        # Only these are made rows: most commits of a long history have no link.
-        targets = {link[key] for link in linked}
-        rows = _rows_with(
-            tables.files(table, ("repo", key, column)) if targets else {}, key, targets
-        )
-        titles = {(row["repo"], row[key]): row[column] for row in rows}
-        for link in linked:
-            if link["role"] == "author":
-                yield link["session_id"], titles.get((link["repo"], link[key]), "")
-
-
-def _rows_with(files: dict[str, pa.Table], key: str, values: set[Any]) -> list[dict[str, Any]]:
-    if not files or not values:
-        return []
-    rows = pa.concat_tables(files.values())
-    return list(rows.filter(pc.is_in(rows[key], pa.array(list(values)))).to_pylist())
-
-
-class _TableReader:
-    """Reads Parquet with Arrow, which a run has loaded already; DuckDB would be a second import."""
-
-    def __init__(self, archive: Archive, manifest: Manifest) -> None:
-        self._folder = archive.tables
-        self._files = manifest.files
-
-    def files(self, table: str, columns: Sequence[str]) -> dict[str, pa.Table]:
-        """The rows of each file that has some, by its name."""
-        found = {}
-        for name in self._files.get(table, ()):
-            with self._open(table, name) as file:
-                if file.num_row_groups:
-                    found[name] = file.read(list(columns), use_threads=False)
-        return found
-
-    def groups_of(self, part: str) -> list[_Group]:
-        with self._open("messages", part) as file:
-            return [_Group(part, number) for number in range(file.num_row_groups)]
-
-    def messages(self, group: _Group) -> Iterator[dict[str, Any]]:
-        kinds = pa.array(list(KINDS))
-        with self._open("messages", group.part) as file:
-            for rows in file.iter_batches(
-                _MESSAGES_AT_ONCE, [group.number], list(_MESSAGE_COLUMNS), use_threads=False
-            ):
-                yield from rows.filter(pc.is_in(rows["kind"], kinds)).to_pylist()
-
-    @contextmanager
-    def _open(self, table: str, name: str) -> Iterator[pq.ParquetFile]:
-        path = self._folder / table / name
-        try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                yield file
-        except (OSError, pa.ArrowException) as error:
-            raise Damaged(
-                f"The tables are damaged. Run `hindlog rebuild`. ({path}: {error})"
-            ) from None

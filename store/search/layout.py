@@ -26,5 +26,6 @@ CREATE VIRTUAL TABLE occurrences USING fts5vocab(words, instance);
 -- If `unranked` is NULL, some of the turn's text was left out, and it may hold any word.
 CREATE TABLE turns (id INTEGER PRIMARY KEY AUTOINCREMENT, session, turn, digest, length, unranked);
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id, part, length);
+CREATE TABLE link_files (session_id PRIMARY KEY, checksum) WITHOUT ROWID;
 CREATE TABLE state (token);
 """
