@@ -57,6 +57,8 @@ class Known:
 
 
 class Lookups:
+    """For one piece of work. It holds the digests that it has loaded."""
+
     def __init__(self, known: Known) -> None:
         self.known, self.db = known, known.db
         self.noted: dict[Topic, float] = {}

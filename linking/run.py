@@ -21,6 +21,7 @@ from hindlog.linking.history.clones import LOCAL, Clone
 from hindlog.linking.history.finding import CloneFinder, WorkingTree
 from hindlog.linking.history.identity import identify
 from hindlog.linking.lookups import Known
+from hindlog.linking.match.incremental import IncrementalMatcher
 from hindlog.linking.match.periods import PeriodLinker, ReadRepository
 from hindlog.linking.match.placing import OnDisk, Visit
 from hindlog.linking.repository import RepositoryReader
@@ -235,12 +236,12 @@ class _Run:
         clones: dict[str, list[Clone]] = defaultdict(list)
         for path, repo in sorted(self._repo_at.items()):
             clones[facts.name_of(repo)] += filter(None, [self._clones[path]])
-        matched = []
+        matchers: dict[RepositoryReader, IncrementalMatcher] = {}
         for name in sorted(clones):
             reader = RepositoryReader(known, name, clones[name], self._floor, since)
             try:
                 reader.scan(self._state.clones)
-                matched.append((reader, reader.match(self._progress)))
+                matchers[reader] = reader.match(self._progress)
             except GitError as error:
                 self._fail(f"{error}. It was passed over.")
                 continue
@@ -248,7 +249,8 @@ class _Run:
             self._report.matched_commits += reader.matched
         pulls = facts.own("pull")
         read = [
-            ReadRepository(m, reader.record(pulls), reader.old_commits()) for reader, m in matched
+            ReadRepository(matcher, reader.record(pulls), reader.old_commits())
+            for reader, matcher in matchers.items()
         ]
         known.index.save()
         self._db.commit()

@@ -143,10 +143,9 @@ class FactIndex:
 
     def _add(self, name: str, segment: str, marks_gone: Set[_Mark]) -> int:
         """Returns its number. A record that has only moved here, as by a merge, outdates nothing."""
-        lines = enumerate(self._facts.lines_in(segment))
         records, checksums, new = {}, array("I"), []
         viewpoint = zlib.crc32(self._facts.viewpoint.encode())
-        for position, line in lines:
+        for position, line in enumerate(self._facts.lines_in(segment)):
             if (record := read_line(line)) and _can_be_listed(record):
                 records[position] = record
                 mark = zlib.crc32(ascii(key_of(record)).encode()), zlib.crc32(line, viewpoint)
@@ -154,9 +153,8 @@ class FactIndex:
                 if mark not in marks_gone:
                     new.append(record)
         row = (name, _summary(records.values()), checksums.tobytes())
-        number = (
-            self._db.execute("INSERT INTO fact_segments VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
-        )
+        added = self._db.execute("INSERT INTO fact_segments VALUES (NULL, ?, ?, ?)", row)
+        number = added.lastrowid or 0
         self._list(number, records)
         self._outdate(new)
         return number
@@ -228,7 +226,8 @@ def _topics(record: Record) -> set[Topic]:
 def _can_be_listed(record: Record) -> bool:
     """Git gives no other kind of name or time, but a fact from another machine may hold anything."""
     if record["type"] != COMMIT:
-        return True
+        session_id = record["session_id"] if record["type"] == "given" else ""
+        return valid_utf8(session_id) == session_id
     times = (record.get(field, 0) for field in ("authored_at", "committed_at"))
     names = record["repo"] + record["sha"]
     return all(type(at) is int and abs(at) < NEVER for at in times) and valid_utf8(names) == names

@@ -192,8 +192,11 @@ def test_odd_facts_and_a_damaged_cache_do_no_harm(shop, sync, hindlog):
     before = hindlog.snapshot(TABLES)
     with Archive(hindlog.archive).writing() as archive:
         [link] = [record for record in archive.facts.read_all() if record["type"] == "link"]
+        given = dict.fromkeys(("number", "first_turn", "last_turn"))
+        given |= {"type": "given", "role": "author"}
         odd = [
             link | {"host": "x", "calls": [1]},
+            link | given | {"host": "x", "session_id": "caf\udce9"},
             {"type": ["link"]},
             {"type": "later"},
             {"type": "pull"},
