@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from hindlog.linking.cache import memos, topics
 from hindlog.linking.cache.index import EACH, listed
 from hindlog.linking.cache.topics import Topic
+from hindlog.linking.digests.outline import OUTLINE, WHOLE
 from hindlog.linking.digests.session_cache import SessionCache
 from hindlog.linking.facts.index import FactIndex, topics_of, topics_of_keys
 from hindlog.linking.facts.log import Facts
@@ -69,11 +70,19 @@ class Lookups:
         for topic in looked_up:
             self.noted[topic] = max(until, self.noted.get(topic, until))
 
-    def sessions(self, session_ids: Iterable[str], turn: float = NEVER) -> dict[str, SessionDigest]:
-        """Those that are archived here, in order of their ids.
+    def sessions(self, session_ids: Iterable[str]) -> dict[str, SessionDigest]:
+        """Those that are archived here, in order of their ids."""
+        return self._load(session_ids, WHOLE)
 
-        With `turn`, the work reads only their outlines, and the calls up to that turn.
+    def outlines(self, session_ids: Iterable[str]) -> dict[str, SessionDigest]:
+        """As `sessions`, for work that their growth should not outdate.
+
+        Whoever reads more than an outline must `note` it: a call by its turn, as
+        `Timelines.event_of` does, or an opening or a sighting by its listing.
         """
+        return self._load(session_ids, OUTLINE)
+
+    def _load(self, session_ids: Iterable[str], turn: int) -> dict[str, SessionDigest]:
         wanted = sorted(session_ids)
         self.note(topics.SESSION.of_each(wanted), turn)
         for session_id in wanted:

@@ -61,6 +61,8 @@ SIGHTING = Kind("sighting")
 """The sessions that saw a hash at the tip of a branch."""
 OPENING = Kind("opening")
 """The sessions that may have opened a PR, by its number."""
+OPENER = Kind("opener")
+"""The PRs that a session may have opened, by its id."""
 PLAN = Kind("plan")
 """The sessions that may have been handed a plan, by its mark."""
 STARTING = Kind("starting")

@@ -53,7 +53,7 @@ def _listings(session: SessionDigest) -> Iterator[tuple[Iterable[Topic], float]]
     yield topics.STARTING.of_hours(start, start), start
     yield topics.PLAN.of_each(activity.handed), start
     for call, target in activity.openings():
-        yield [topics.OPENING.of(target.number)], call.at
+        yield [topics.OPENING.of(target.number), topics.OPENER.of(session.session_id)], call.at
     for call, sha, _ in activity.sightings:
         yield topics.SIGHTING.of_hashes([sha]), call.at
     for launch in activity.launches:

@@ -6,10 +6,10 @@ from hashlib import blake2b
 from hindlog.base import paths
 from hindlog.linking.cache import memos, topics
 from hindlog.linking.digests.listing import list_again
-from hindlog.linking.digests.outline import first_changed_turn
+from hindlog.linking.digests.outline import OUTLINE, WHOLE, first_changed_turn
 from hindlog.linking.sessions import course
 from hindlog.linking.sessions.activity import Activity, DigestedEdit
-from hindlog.linking.times import NEVER, REACH_SECONDS
+from hindlog.linking.times import REACH_SECONDS
 
 _COMMIT_SLACK_SECONDS = 300
 """A commit this long before a changed call is matched again too: clocks and stamps are rough."""
@@ -93,7 +93,7 @@ def store_digest(
             memos.outdate_dated(db, [(topics.SAMPLES, min(changed_at))])
         is_news |= untraced.rowcount + unmatched.rowcount > 0
     if not part:  # the session is being dropped
-        _mark_news_of(db, session_id, 0)
+        _mark_news_of(db, session_id, OUTLINE)
     elif is_news:
         changed_turns += (edit.turn for edit in new_edits.values())
         _mark_news_of(db, session_id, min(changed_turns))
@@ -113,7 +113,7 @@ def store_course(db: sqlite3.Connection, session_id: str, new: course.Course) ->
     is_followed = db.execute(ask, (session_id, last_at)).fetchone()
     has_only_grown = not set(course.unpack_stays(stays)).difference(new.stays)
     if is_followed or not has_only_grown:
-        _mark_news_of(db, session_id, NEVER if has_only_grown else 0)
+        _mark_news_of(db, session_id, WHOLE if has_only_grown else OUTLINE)
     _outdate_allocation(db, session_id)
     row = (session_id, max((each.at for each in new.responses), default=0), *packed)
     db.execute("REPLACE INTO courses VALUES (?, ?, ?, ?)", row)

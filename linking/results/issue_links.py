@@ -133,9 +133,13 @@ def _through_session(
             if anchor in closing:
                 ties += _by_mention(closing[anchor])
             yield from ((number, tie) for tie in ties)
+    turns = {
+        number: {anchor: turn_of(session.session_id, anchor) for anchor in link.calls}
+        for number, link in built.items()
+    }
     prompts = [each for each in activity.issues if each.how == PROMPT]
     for prompt in prompts:
-        if number_built := _built_for(prompt, prompts, session.session_id, built, turn_of):
+        if number_built := _built_for(prompt, prompts, session.session_id, turns):
             yield from ((number_built, tie) for tie in _by_mention(prompt))
 
 
@@ -143,21 +147,23 @@ def _built_for(
     prompt: IssueMention,
     prompts: list[IssueMention],
     session_id: str,
-    built: Mapping[int, Link],
-    turn_of: TurnOf,
+    turns: Mapping[int, Mapping[Anchor, int | None]],
 ) -> int | None:
     """The PR that a prompt led to: the first one worked on before another issue was asked for.
 
     Say that turn 1 asks for issue 11, turn 2 opens PR 20, and turn 3 asks for something else, which
     becomes PR 21. Only PR 20 is for issue 11. If one turn asks for five issues and opens five PRs,
     this prompt cannot tell which is which, though each subagent's own prompt can.
+
+    `turns` are those of the calls that built each PR.
     """
     later = [p.turn for p in prompts if p.caller == prompt.caller and p.turn > prompt.turn]
     first_turns = {}
-    for number, link in built.items():
-        own = [anchor for anchor in link.calls if prompt.caller in (session_id, anchor[0])]
-        turns = filter(None, (turn_of(session_id, anchor) for anchor in own))
-        in_reach = [turn for turn in turns if prompt.turn <= turn < min(later, default=NEVER)]
+    for number, calls in turns.items():
+        own = (turn for (caller, _), turn in calls.items() if prompt.caller in (session_id, caller))
+        in_reach = [
+            turn for turn in own if turn and prompt.turn <= turn < min(later, default=NEVER)
+        ]
         if in_reach:
             first_turns[number] = min(in_reach)
     candidates = list(first_turns)

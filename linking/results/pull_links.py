@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from hindlog.base.text import counted
+from hindlog.linking.cache import topics
 from hindlog.linking.match.placements import REMOTE
 from hindlog.linking.match.verdicts import LIKELY, PROVEN
 from hindlog.linking.results.joined import AUTHOR, JoinedFacts, KnownPull, Link, RepoFacts
@@ -22,6 +23,7 @@ def link_authors(joined: JoinedFacts) -> None:
     for repo in joined.repos.values():
         for pull in repo.pulls.values():
             _from_commits(repo, pull)
+    joined.lookups.note(topics.OPENING.of_each(joined.numbers))
     for session in joined.sessions.values():
         for mention in session.activity.openings():
             if mention.target.number in joined.numbers:

@@ -26,7 +26,7 @@ class Surroundings(NamedTuple):
     in_question: list[SessionDigest]
     """The sessions whose whole surroundings these are."""
     sessions: Mapping[str, SessionDigest]
-    """Of the others, a rule may read the calls that links rest on, and their outlines."""
+    """The others among them come from `Lookups.outlines`."""
     numbers: Set[int]
     """Those of the PRs that are here whole, with the commits that facts list and with their authors."""
     commits: ByRepo
@@ -44,11 +44,13 @@ def around_sessions(lookups: Lookups, session_ids: Collection[str]) -> Surroundi
     named = {target.number for s in own.values() for _, target in s.activity.mentions}
     numbers = {*filter(None, named), *_pulls_by_branch(lookups, own.values())}
     near = {*session_ids, *own, *_neighbours(lookups, own), *_squash_authors(lookups, numbers)}
-    near |= _launch_partners(lookups, own.values())  # another may have started a partner
+    # Another may have started a partner, and its launches are no part of its outline.
+    near.update(lookups.sessions(_launch_partners(lookups, own.values())))
     shas = {sha for session in own.values() for sha in _hashes_in_mind(session)}
     shas.update(r["sha"] for r in _facts(lookups, "near_miss", "session_id", session_ids))
     shas.update(r["sha"] for r in _facts(lookups, "link", "session_id", near))
-    for session in lookups.sessions(near, turn=0).values():
+    lookups.note(topics.OPENER.of_each(near))
+    for session in lookups.outlines(near).values():
         numbers.update(target.number or 0 for _, target in session.activity.openings())
     for record in _facts(lookups, "given", "session_id", near):
         shas.add(record["sha"])
@@ -61,15 +63,16 @@ def around_sessions(lookups: Lookups, session_ids: Collection[str]) -> Surroundi
 
 def around_pulls(lookups: Lookups, numbers: Set[int]) -> Surroundings:
     """The PRs of these numbers, in any repository, and who built them."""
-    return _completed(lookups, set(), set(), numbers, EVER)
+    return _completed(lookups, set(), set(), set(numbers), EVER)
 
 
 def _completed(
-    lookups: Lookups, session_ids: Set[str], shas: Set[str], numbers: Set[int], span: Span
+    lookups: Lookups, session_ids: set[str], shas: set[str], numbers: set[int], span: Span
 ) -> Surroundings:
     """With the PRs that have those commits, the other commits of all these PRs, and their authors.
 
-    Every repository has a PR 12, so those who opened one count only within a `span` of time.
+    It adds them to the sets. Every repository has a PR 12, so those who opened one count only
+    within a `span` of time.
     """
     commits = lookups.commits(shas)
     numbers |= _pulls_with(lookups, shas | _hashes(commits))
@@ -85,7 +88,7 @@ def _completed(
     given += _facts(lookups, "given", "sha", shas)
     session_ids |= {record["session_id"] for record in (*links, *given)}
     session_ids |= lookups.listed_under(topics.OPENING.of_each(numbers), span)
-    sessions = lookups.sessions(session_ids, turn=0)
+    sessions = lookups.outlines(session_ids)
     places = _facts(lookups, "place", "session_id", sessions)
     return Surroundings(
         [], sessions, numbers, commits, oldest_first(pulls), places, links, oldest_first(given)

@@ -148,3 +148,54 @@ def test_a_session_is_placed_by_neighbours_of_a_later_period(shop, sync, hindlog
     sync(shop.path)
     placed = f"SELECT placed_by FROM session_repos WHERE session_id = '{talker.id}'"
     assert hindlog.column(placed) == ["neighbour"]
+
+
+def test_a_pull_that_is_opened_after_a_link_reaches_the_planner_and_reviewer(shop, sync, hindlog):
+    tree = shop.worktree("discount")
+    planner = tree.session("How do the baskets work?", branch="discount").read("cart.py").reply()
+    builder = tree.session(branch="discount").write("discount.py", code("discount"))
+    builder.commit("Give the discount")
+    reviewer = tree.session(ASK, branch="discount").read("discount.py").reply()
+    sync(shop.path)
+    builder.prompt("Open the PR.").shell("git push && gh pr create --fill", f"{URL}/pull/1\n")
+    sync()
+    assert hindlog.column(f"SELECT number FROM pr_links WHERE session_id = '{reviewer.id}'") == [1]
+    assert pulls_charged(hindlog, planner) == [1]
+
+
+def test_an_issue_that_is_named_later_in_a_turn_goes_to_its_pull(shop, sync, hindlog):
+    _, _, builder, _ = build(shop, 1)
+    sync(shop.path)
+    builder.command("/rename issue 7")  # it starts no turn
+    sync()
+    assert hindlog.column("SELECT issue FROM issue_links WHERE number = 1 ORDER BY 1") == [7, 101]
+
+
+def test_a_launch_that_ends_after_a_link_takes_the_charge_from_a_bystander(shop, sync, hindlog):
+    name, tree, _, _ = build(shop, 1)
+    chief, bystander = shop.session("Run the reviews."), shop.session("Something else.")
+    clock.wait(2 * HOUR - clock.now % HOUR + 60)  # so that the calls begin and end in one hour
+    other_call = bystander.start_call("Bash", command=f'codex exec "{ASK}"')
+    call = chief.start_call("Bash", command="codex exec - < request.txt")
+    diff = shop.git("diff", f"main...{name}")
+    reviewer = tree.session(ASK, branch=name).shell("git diff main...HEAD", diff)
+    bystander.finish_call(other_call)
+    sync(shop.path)
+    assert pulls_charged(hindlog, bystander) == [1]
+    chief.finish_call(call, f"session id: {reviewer.id}")
+    sync()
+    assert (pulls_charged(hindlog, chief), pulls_charged(hindlog, bystander)) == ([1], [])
+
+
+def test_a_hash_that_its_builder_prints_over_a_week_later_tells_what_was_reviewed(
+    shop, sync, hindlog
+):
+    name, tree, builder, _ = build(shop, 1)
+    lost = "1a2b3c4d5e6f"  # of a copy that no clone here has
+    reviewer = tree.session(f"Review commit {lost}.", branch=name).shell(f"git show {lost}").reply()
+    sync(shop.path)
+    assert pulls_charged(hindlog, reviewer) == []
+    clock.wait(8 * DAY)
+    builder.prompt("Where are we?").shell("git log --oneline -1", f"{lost} Give the discount")
+    sync()
+    assert pulls_charged(hindlog, reviewer) == [1]

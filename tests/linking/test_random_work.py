@@ -26,6 +26,7 @@ class Branch:
     number: int
     tree: Repository
     hashes: list[str] = field(default_factory=list)
+    has_pull: bool = False
     is_merged: bool = False
 
     @property
@@ -87,8 +88,11 @@ class Team:
             branch.hashes.append(branch.tree.commit(subject))
             return
         branch.hashes.append(session.write(*self._new_file()).commit(subject))
-        if len(branch.hashes) == 1:
-            session.shell("git push && gh pr create --fill", f"{URL}/pull/{branch.number}\n")
+        if self._pick([True, False]):
+            self._open_pull(session, branch)
+
+    def open_a_pull(self):
+        self._open_pull(self._session(), self._pick(self._branches))
 
     def look(self):
         branch = self._pick(self._branches)
@@ -128,6 +132,11 @@ class Team:
         prompt = self._pick(["Go on.", "Go on.", "Now review it.", None])
         return session.prompt(prompt) if prompt else session
 
+    def _open_pull(self, session, branch):
+        if branch.hashes and not branch.has_pull and session.repository is branch.tree:
+            branch.has_pull = True
+            session.shell("git push && gh pr create --fill", f"{URL}/pull/{branch.number}\n")
+
     def _new_file(self):
         name = f"discount{next(self._serial)}"
         return f"{name}.py", code(name)
@@ -148,7 +157,7 @@ def test_each_run_gives_the_tables_of_a_first_run(seed, shop, hindlog, home, mon
     chance = random.Random(seed)
     team = Team(shop, chance)
     events = [getattr(team, name) for name in vars(Team) if not name.startswith("_")]
-    events += [team.talk, team.write, team.commit, team.look, team.look]
+    events += [team.talk, team.write, team.commit, team.open_a_pull, team.look, team.look]
     fresh, story = home.parent / "fresh", []
     for _ in range(STEPS):
         clock.wait(chance.choice([MINUTE, 10 * MINUTE, 2 * HOUR]))

@@ -146,6 +146,7 @@ class WorkFinder:
         return self._sighted[sha] or work
 
     def _where_sighted(self, sha: str) -> Work | None:
+        self.joined.lookups.note(topics.SIGHTING.of_hashes([sha]))
         seen = []
         for witness, each in self._sightings.get(sha[:SHORT_HASH_CHARS], ()):
             if each.sha.startswith(sha) or sha.startswith(each.sha):

@@ -49,7 +49,7 @@ class Timelines:
         return self._timelines[session_id]
 
     def event_of(self, session_id: str, anchor: Anchor) -> Edit | CallSite | None:
-        """A call that one of a session's links rests on."""
+        """A call that one of a session's links rests on. The session now counts as read that far."""
         if session_id not in self._calls:
             session = self._sessions.get(session_id)
             calls = session.activity.calls() if session else ()
