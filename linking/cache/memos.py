@@ -40,8 +40,8 @@ def outdate_all(db: sqlite3.Connection) -> None:
         db.execute(f"DELETE FROM {table}")
 
 
-def changed_keys(db: sqlite3.Connection, name: str, values: Mapping[str, object]) -> set[str]:
-    """For what each run works out anew: the keys that came, went or changed since the last call."""
+def replace_last_seen(db: sqlite3.Connection, name: str, values: Mapping[str, object]) -> set[str]:
+    """For what each run works out anew. Returns the keys that came, went or changed."""
     row = db.execute("SELECT checksums FROM last_seen WHERE name = ?", (name,)).fetchone()
     before = json.loads(index.unpack(row[0])) if row else {}
     now = {key: zlib.crc32(ascii(value).encode()) for key, value in values.items()}

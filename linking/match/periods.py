@@ -60,12 +60,14 @@ class PeriodLinker:
         self._outdate_for_repositories()
         stale = [each for each in self._periods if not self._is_placed(*each)]
         # A weak placement lasts like any other, so none is made before all the sure ones are known.
-        for period, found in stale if len(stale) > 1 else ():
-            self._progress("Finding sessions' repositories", period.number, len(self._periods))
-            self._placer(period, found, Lookups(self._known)).place_surely()
-        # The second time is for the periods to which a later one has brought news.
-        for _ in range(2):
-            lessons = [self._place(period, found) for period, found in self._periods]
+        if len(stale) > 1:
+            for period, found in stale:
+                self._progress("Finding sessions' repositories", period.number, len(self._periods))
+                self._placer(period, found, Lookups(self._known)).place_surely()
+        for period, found in self._periods:
+            self._place(period, found)
+        # Memos answer for most. This redoes the periods to which a later one has brought news.
+        lessons = [self._place(period, found) for period, found in self._periods]
         habits = {
             name: Habits(filter(None, (each.get(name) for each in lessons)))
             for name in self._repositories
@@ -81,13 +83,13 @@ class PeriodLinker:
             each.matcher.repository.name: (sorted(each.matcher.repository.names), each.old_commits)
             for each in self._read
         }
-        for name in memos.changed_keys(db, "repositories", states).intersection(states):
+        for name in memos.replace_last_seen(db, "repositories", states).intersection(states):
             memos.outdate(db, all_topics(db, self._repositories[name]))
         holders = defaultdict(list)
         for each in self._read:
             for branch in each.branches:
                 holders[branch].append(each.matcher.repository.name)
-        new = memos.changed_keys(db, "branches", holders).intersection(holders)
+        new = memos.replace_last_seen(db, "branches", holders).intersection(holders)
         memos.outdate(db, topics.KNOWN_BRANCH.of_each(new))
 
     def _inputs(self, period: Period) -> object:

@@ -179,7 +179,7 @@ def _outdate_for_clones(db: sqlite3.Connection, clones: list[Record]) -> None:
     branches = defaultdict(set)
     for record in clones:
         branches[record["repo"]].add(ascii(record["default_branch"]))
-    changed = memos.changed_keys(
+    changed = memos.replace_last_seen(
         db, "clones", {repo: sorted(each) for repo, each in branches.items()}
     )
     memos.outdate(db, map(topics.of_clones, changed))

@@ -74,7 +74,7 @@ def _files_wanted(manifest: Manifest) -> set[str]:
 
 
 def _files_taken(db: sqlite3.Connection) -> set[str]:
-    return {name for (name,) in db.execute("SELECT token FROM state")}
+    return {name for (name,) in db.execute("SELECT name FROM indexed_files")}
 
 
 def _is_current(db: sqlite3.Connection, manifest: Manifest) -> bool:
@@ -91,8 +91,8 @@ def _catch_up(db: sqlite3.Connection, archive: Archive) -> None:
                 db.execute("BEGIN IMMEDIATE")
                 taken, wanted = _files_taken(db), _files_wanted(manifest)
                 fill(db, archive, manifest, changed_files=taken ^ wanted)
-                db.execute("DELETE FROM state")
-                db.executemany("INSERT INTO state VALUES (?)", zip(wanted))
+                db.execute("DELETE FROM indexed_files")
+                db.executemany("INSERT INTO indexed_files VALUES (?)", zip(wanted))
         except Damaged:
             # If a run replaced the tables meanwhile, that is the cause: start again.
             if read_manifest(archive) == manifest:

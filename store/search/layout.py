@@ -26,6 +26,7 @@ CREATE VIRTUAL TABLE occurrences USING fts5vocab(words, instance);
 -- If `unranked` is NULL, some of the turn's text was left out, and it may hold any word.
 CREATE TABLE turns (id INTEGER PRIMARY KEY AUTOINCREMENT, session, turn, digest, length, unranked);
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, session_id, part, length);
+-- A checksum of the names of the files in which each session has links.
 CREATE TABLE link_files (session_id PRIMARY KEY, checksum) WITHOUT ROWID;
-CREATE TABLE state (token);
+CREATE TABLE indexed_files (name);
 """

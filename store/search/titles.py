@@ -38,11 +38,11 @@ def maybe_renamed(
         new_titles = tables.files(table, [key], changed_files).values()
         targets = {target for rows in new_titles for target in rows[key].to_pylist()}
         found.update(link["session_id"] for link in _rows_with(link_files, key, targets))
-    return found | _in_other_files(db, checksums)
+    return found | _replace_link_files(db, checksums)
 
 
-def _in_other_files(db: sqlite3.Connection, checksums: dict[str, int]) -> set[str]:
-    """The sessions whose links lay in other files last time. `checksums` are of those files' names."""
+def _replace_link_files(db: sqlite3.Connection, checksums: dict[str, int]) -> set[str]:
+    """Returns the sessions whose links lay in other files last time."""
     before, now = set(db.execute("SELECT * FROM link_files")), set(checksums.items())
     db.executemany("DELETE FROM link_files WHERE (session_id, checksum) = (?, ?)", before - now)
     db.executemany("INSERT INTO link_files VALUES (?, ?)", now - before)
