@@ -257,8 +257,10 @@ class Bench:
                 turns.append(path, turns.talk(), cwd=str(clone), gitBranch="one-more-turn")
                 return home.hindlog("sync")
 
-            commit_and_review()  # the first finds the clone and wakes the session
+            waking = commit_and_review()
             cost, syncing = in_turn(self.runs, commit_and_review, talk_and_sync)
+        what = "The first `review`, with a new clone, branch and committer"
+        show(what, waking.wall, "s", "the first run", first.wall)
         show("A turn and a commit, then `review`", cost.wall, "s", "the first run", first.wall)
         show("Its CPU time", cost.cpu, "s", "the first run", first.cpu)
         show("Its peak memory, all processes", cost.memory_bytes / MB, "MB")
