@@ -52,10 +52,10 @@ class Bench:
         os.sync()  # or its first fsync would wait for what earlier commands left unwritten
         return home.hindlog("archive", watch_memory=watch_memory)
 
-    @cached_property
     def on_the_corpus(self) -> Cost:
-        """The first run."""
-        [cost] = in_turn(self.runs, partial(self.first_run, self.home("base", self.source)))
+        """The first run, watched as the large ones are. It is short, so this is the median of three."""
+        home = self.home("base", self.source)
+        [cost] = in_turn(3, partial(self.first_run, home, watch_memory=True))
         return cost
 
     @cached_property
@@ -139,9 +139,9 @@ class Bench:
     def scaled(self, corpus: Path, runs: int) -> tuple[Home, Cost]:
         gb, base_gb = grow.size_of(corpus) / GB, grow.size_of(self.source) / GB
         heading(f"{corpus.name}: {gb:.2f} GB")
-        base = self.on_the_corpus
         home = self.home("scaled", corpus)
-        [first] = in_turn(runs, partial(self.first_run, home, watch_memory=True))
+        first_run = partial(self.first_run, home, watch_memory=True)
+        base, first = in_turn(runs, self.on_the_corpus, first_run)
         show("First `archive`", first.wall, "s")
         show("The same, per GB", first.wall / gb, "s", "the corpus", base.wall / base_gb)
         show("Its CPU time, per GB", first.cpu / gb, "s", "the corpus", base.cpu / base_gb)
