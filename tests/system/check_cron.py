@@ -1,6 +1,6 @@
 """Have Debian's cron run the installed entry. Run it as root; it takes up to two minutes.
 
-    sudo python3 tests/system/check_cron.py /path/to/bin/hindlog
+    sudo .venv/bin/python tests/system/check_cron.py /path/to/bin/hindlog
 
 Every user must be able to run that hindlog. The scratch users, the spool, the mail and the daemon
 exist only in namespaces of this check's own, so the machine's accounts and crontabs are untouched.
