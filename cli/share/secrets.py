@@ -31,6 +31,7 @@ def command(
     messages, tool calls and edits, but not side files that give no rows, such as file backups.
     """
     from hindlog.answers.secrets import find_secrets
+    from hindlog.answers.sessions import EMPTY_ARCHIVE
 
     explain_first_wait()
     with progress_bar() as progress:
@@ -38,11 +39,7 @@ def command(
     if as_json:
         print_json(report)
     elif not report.sessions_scanned:
-        warn(
-            "No session fits."
-            if filters
-            else "The archive holds no session yet. Run `hindlog sync`."
-        )
+        warn("No session fits." if filters else EMPTY_ARCHIVE)
     elif not report.found:
         warn(f"Found no secret in {counted(report.sessions_scanned, 'session')}.")
     else:
