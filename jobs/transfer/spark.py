@@ -40,7 +40,7 @@ def spark_statements(archive: Archive, location: str | None = None) -> list[str]
         (name, _scan(root, table) if table.name in tables else _no_rows(table))
         for name, table in views.STORED.items()
     ]
-    bodies += [(view.name, view.sql) for view in views.VIEWS]
+    bodies += [(view.name, view.spark_sql or view.sql) for view in views.VIEWS]
     creates = [f"CREATE OR REPLACE TEMPORARY VIEW {name} AS\n{body}" for name, body in bodies]
     return ["SET TIME ZONE 'UTC'", *creates]
 

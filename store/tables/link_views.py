@@ -1,5 +1,7 @@
 """The views over the link tables: costs, unlinked PRs, unmerged work and test runs."""
 
+from collections.abc import Callable
+
 from hindlog.base.paths import fold_sql
 from hindlog.store.tables.link_schema import (
     CALLER,
@@ -20,16 +22,27 @@ _TOKENS = ("tokens", INT, "Input, cache and output tokens, subagents included")
 _UNPRICED = ("unpriced_tokens", INT, "The part of tokens that has no price, and adds no cost")
 _UNPRICED_SUM = "CAST(sum(CASE WHEN cost_usd IS NULL THEN tokens ELSE 0 END) AS BIGINT)"
 
-TURN_REPOS = View(
-    "turn_repos",
-    "One row per turn and known repository in which it ran a tool or edited a file",
-    columns(SESSION, TURN, REPO),
-    f"""SELECT DISTINCT c.session_id, p.root_turn AS turn, c.repo
+
+def _turn_repos(starts_with: str, fold: Callable[[str], str]) -> str:
+    return f"""SELECT DISTINCT c.session_id, p.root_turn AS turn, c.repo
 FROM session_checkouts c JOIN (
     SELECT root_session_id, root_turn, path FROM edits
     UNION SELECT root_session_id, root_turn, cwd FROM tool_calls
 ) p ON p.root_session_id = c.session_id
-    AND starts_with({fold_sql("p.path")} || '/', {fold_sql("c.directory")} || '/')""",
+    AND {starts_with}({fold("p.path")} || '/', {fold("c.directory")} || '/')"""
+
+
+def _fold_in_spark(column: str) -> str:
+    """As `fold_sql`, but for the spelling of accents, which Spark has no function to even out."""
+    return f"lower(replace({column}, chr(92), '/'))"
+
+
+TURN_REPOS = View(
+    "turn_repos",
+    "One row per turn and known repository in which it ran a tool or edited a file",
+    columns(SESSION, TURN, REPO),
+    _turn_repos("starts_with", fold_sql),
+    spark_sql=_turn_repos("startswith", _fold_in_spark),
 )
 
 

@@ -20,12 +20,14 @@ class Table(NamedTuple):
 
 
 class View(NamedTuple):
-    """A query over the tables. Its SQL must also be valid in Spark."""
+    """A query over the tables."""
 
     name: str
     description: str
     columns: tuple[Column, ...]
     sql: str
+    spark_sql: str | None = None
+    """Only where `sql` is not valid in Spark too."""
 
 
 def columns(*rows: tuple[str, str, str]) -> tuple[Column, ...]:

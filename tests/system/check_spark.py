@@ -95,9 +95,8 @@ def test_spark_gives_the_same_answers_over_two_homes(machines, server, address, 
     statements = third("schema", "--dialect", "spark", "--location", copy).out
     counts = compare(spark, statements, third)
     assert counts["sessions"] == len(laptop.sessions() | desktop.sessions())
-    assert all(
-        counts[name] for name in ("usage", "edits", "pr_costs", "unlinked_prs", "unmerged_work")
-    )
+    filled = ("usage", "edits", "turn_repos", "pr_costs", "unlinked_prs", "unmerged_work")
+    assert all(counts[name] for name in filled)
 
 
 def test_spark_reads_a_pushed_folder_that_was_never_linked(machines, spark):

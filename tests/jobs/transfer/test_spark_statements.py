@@ -6,6 +6,14 @@ import pytest
 
 from hindlog.store.tables.views import described
 
+# Add a name only once tests/system/check_spark.py has passed with it.
+SEEN_WORKING_IN_SPARK = {
+    *("bool_and", "count", "max_by", "min", "sum"),
+    *("cast", "coalesce", "floor", "nullif"),
+    *("chr", "concat", "lower", "replace", "startswith"),
+    *("explode", "from_json", "get_json_object"),
+}
+
 
 def test_every_table_and_view_gets_one_statement(hindlog):
     statements = hindlog("schema", "--dialect", "spark", "--location", "s3://team/logs/").out
@@ -13,6 +21,11 @@ def test_every_table_and_view_gets_one_statement(hindlog):
     assert sorted(names) == sorted(["stored_usage", *(each.name for each in described())])
     assert statements.count(";") == len(names) + 1
     assert "parquet.`s3a://team/logs/tables/usage`" in statements
+
+
+def test_statements_call_only_functions_that_spark_has(hindlog):
+    statements = hindlog("schema", "--dialect", "spark", "--location", "s3://team/logs/").out
+    assert set(re.findall(r"(\w+)\(", statements.lower())) == SEEN_WORKING_IN_SPARK
 
 
 def test_a_folder_is_named_as_text(laptop, tmp_path):
