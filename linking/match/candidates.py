@@ -92,6 +92,15 @@ def note_involved(
     memos.outdate(db, topics.COMMIT.of_hashes(commit.sha for commit in findings))
 
 
+def add_involved(db: sqlite3.Connection, findings: Mapping[Commit, CommitFindings | None]) -> None:
+    """List commits under the sessions in these findings too, so that their periods come upon them."""
+    for commit, found in findings.items():
+        for finding in found.sessions if found else ():
+            row = (topics.FINDINGS.of(finding.session_id), commit.id)
+            if db.execute("INSERT OR IGNORE INTO involved VALUES (?, ?)", row).rowcount:
+                memos.outdate(db, row[:1])
+
+
 class Candidates:
     """Finds commits in a repository's history and outside it, and notes what it looked for."""
 
@@ -154,17 +163,16 @@ class Nearby:
         self.commits = {commit.sha: commit for commit in candidates.with_copies(commits)}
         """Oldest first."""
         self.made = candidates.made(list(self.commits.values()))
-        self.findings: dict[str, CommitFindings | None] = {}
-        """For those that have been matched; None if no session came near one."""
-        self.read_findings(lookups.db)
-
-    def read_findings(self, db: sqlite3.Connection) -> None:
         ask = f"SELECT sha, findings FROM commits WHERE id IN {EACH} AND findings NOT NULL"
-        rows = db.execute(ask, (listed(commit.id for commit in self.commits.values()),))
-        self.findings = {sha: unpack_findings(data) for sha, data in rows}
+        rows = lookups.db.execute(ask, (listed(commit.id for commit in self.commits.values()),))
+        self.matched = {sha: unpack_findings(data) for sha, data in rows}
+        """The findings of those that have been matched; None if no session came near one."""
+        self.rematched: dict[str, CommitFindings | None] = {}
+        """For some of them, the findings that count instead, from `match_without_outsiders`."""
+
+    def findings_of(self, sha: str) -> CommitFindings | None:
+        return self.rematched.get(sha, self.matched.get(sha))
 
     def found(self) -> list[tuple[Commit, CommitFindings]]:
         """The commits that some session came near, oldest first."""
-        return [
-            (c, findings) for sha, c in self.commits.items() if (findings := self.findings.get(sha))
-        ]
+        return [(c, found) for sha, c in self.commits.items() if (found := self.findings_of(sha))]

@@ -13,12 +13,19 @@ from hindlog.linking.history.commits import Ancestry, Commit
 from hindlog.linking.history.diffs import Diffs, FileChange
 from hindlog.linking.history.graph import Commits, Originals, batches_of_commits
 from hindlog.linking.lookups import Known, Lookups
-from hindlog.linking.match.candidates import Candidates, Repository, note_involved
+from hindlog.linking.match.candidates import (
+    Candidates,
+    Nearby,
+    Repository,
+    add_involved,
+    note_involved,
+)
 from hindlog.linking.match.findings import (
     CommitFindings,
     pack_findings,
 )
 from hindlog.linking.match.matcher import Matcher, command_reach
+from hindlog.linking.match.placements import Placements
 from hindlog.linking.match.timelines import IsOutside, Timelines, edit_times
 from hindlog.linking.sessions.activity import ADD
 from hindlog.linking.sessions.unnamed import ANY_FILE
@@ -58,10 +65,29 @@ class IncrementalMatcher:
             self._db.commit()
         return matched
 
-    def again(self, shas: Sequence[str], is_outside: IsOutside) -> None:
-        """Match these commits anew, without the edits that were made in other repositories."""
-        for ids in self._batches(f"sha IN {EACH}", listed(shas)):
-            self._match(ids, is_outside)
+    def match_without_outsiders(self, nearby: Nearby, placements: Placements) -> bool:
+        """Match again the commits that were credited to work in another repository. False if none.
+
+        Edits are found by the ending of their path. So if two projects get the same change to
+        `ci.yml`, the first match may credit the other project's session. That shows only once the
+        sessions are placed. Later evidence may place that session here too, so the cache keeps the
+        first match, and only `nearby` gets this one.
+        """
+
+        def is_outside(session_id: str, top: str) -> bool:
+            return placements.is_taken(session_id, self.repository.name, top)
+
+        miscredited = [
+            commit.sha
+            for commit, findings in nearby.found()
+            if any(f.weight and is_outside(f.session_id, f.top) for f in findings.sessions)
+        ]
+        for ids in self._batches(f"sha IN {EACH}", listed(miscredited)) if miscredited else ():
+            candidates = Candidates(Lookups(self._known), self.repository)
+            results = self._find(candidates.history.commits.with_ids(ids), candidates, is_outside)
+            add_involved(self._db, results)
+            nearby.rematched |= {commit.sha: findings for commit, findings in results.items()}
+        return bool(miscredited)
 
     def _batches(self, condition: str, *values: object) -> list[list[int]]:
         condition += " AND max(authored_at, committed_at) >= ?"
@@ -115,12 +141,12 @@ class IncrementalMatcher:
             WHERE commit_id = ? ORDER BY path"""
         return list(map(FileChange._make, self._db.execute(ask, (commit.id,))))
 
-    def _match(self, ids: list[int], is_outside: IsOutside | None = None) -> int:
+    def _match(self, ids: list[int]) -> int:
         """A commit that cannot be read stays unmatched, so the next run tries again."""
         candidates = Candidates(Lookups(self._known), self.repository)
         commits = candidates.history.commits.with_ids(ids)
         readable = [commit for commit in commits if commit.files is not None]
-        results = self._find(readable, candidates, is_outside) if readable else {}
+        results = self._find(readable, candidates) if readable else {}
         self._db.executemany(
             "UPDATE commits SET findings = ? WHERE id = ?",
             [(pack_findings(findings), commit.id) for commit, findings in results.items()],
@@ -130,7 +156,7 @@ class IncrementalMatcher:
         return len(results)
 
     def _find(
-        self, commits: list[Commit], candidates: Candidates, is_outside: IsOutside | None
+        self, commits: list[Commit], candidates: Candidates, is_outside: IsOutside | None = None
     ) -> dict[Commit, CommitFindings | None]:
         history = candidates.history
         start = commits[0].authored_at - REACH_SECONDS

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hindlog.linking.cache import topics
 from hindlog.linking.digests.roster import Period
 from hindlog.linking.history.commits import originals
 from hindlog.linking.lookups import Lookups
-from hindlog.linking.match.candidates import Nearby, Repository
+from hindlog.linking.match.candidates import Nearby
 from hindlog.linking.match.commit_calls import COPY, HASH, LISTED, MakingCall
 from hindlog.linking.match.habits import Habits
+from hindlog.linking.match.incremental import IncrementalMatcher
 from hindlog.linking.match.placements import Placements
 from hindlog.linking.match.verdicts import Judge, Verdict
 from hindlog.store.segments import Record
@@ -22,6 +22,8 @@ class PeriodJudge:
 
     def __init__(self, period: Period, lookups: Lookups, since: int) -> None:
         self.new_links = 0
+        self.builders: dict[str, dict[str, bool]] = {}
+        """By repository, whether each session of another period was judged as a builder."""
         self._lookups, self._facts, self._since = lookups, lookups.known.facts, since
         self._sessions = lookups.sessions(period.session_ids)
         self._placements = Placements(lookups, self._sessions)
@@ -32,16 +34,19 @@ class PeriodJudge:
                 if r["host"] == self._facts.host:
                     self._before[r["repo"], r["sha"]][kind, r["session_id"]] = r
 
-    def judge(self, repository: Repository, habits: Habits) -> None:
+    def judge(self, matcher: IncrementalMatcher, habits: Habits) -> None:
+        repository = matcher.repository
         judged = {sha for repo, sha in self._before if repo == repository.name}
         nearby = Nearby(self._lookups, repository, self._sessions, judged)
+        matcher.match_without_outsiders(nearby, self._placements)
         for sha, verdict in self._verdicts(repository.name, nearby, habits):
-            is_readable = sha in nearby.findings or nearby.commits[sha].is_merge
+            is_readable = sha in nearby.matched or nearby.commits[sha].is_merge
             self._record(repository.name, sha, verdict, replaces=is_readable)
 
     def _verdicts(self, repo: str, nearby: Nearby, habits: Habits) -> Iterator[tuple[str, Verdict]]:
         involved = {f.session_id for _, findings in nearby.found() for f in findings.sessions}
-        self._lookups.note(topics.FINDINGS.of_each(involved))  # these tell who is a builder
+        others = sorted(involved.difference(self._sessions))
+        self.builders[repo] = {session_id: session_id in habits.builders for session_id in others}
         judge = Judge(repo, self._placements, self._lookups.sessions(involved), habits)
         original = originals(nearby.commits.values())
         # Whoever made a commit also made its later copies.
@@ -50,7 +55,7 @@ class PeriodJudge:
             own, inherited = nearby.made.get(commit.sha, []), made_copies[original[commit.sha]]
             if commit.last_at >= self._since:
                 made = list(dict.fromkeys([*own, *inherited]))
-                yield commit.sha, judge.verdict(commit, nearby.findings.get(commit.sha), made)
+                yield commit.sha, judge.verdict(commit, nearby.findings_of(commit.sha), made)
             for each in own:
                 if each.how == HASH:
                     inherited.append(each._replace(how=COPY))

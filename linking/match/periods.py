@@ -34,6 +34,8 @@ class _Placed(TypedDict):
 class _Judged(TypedDict):
     names: dict[str, str]
     """For each repository, a digest of the names in its `Habits`."""
+    builders: dict[str, dict[str, bool]]
+    """As in `PeriodJudge`."""
     since: int
 
 
@@ -50,9 +52,7 @@ class PeriodLinker:
     ) -> None:
         self._known, self._read, self._since, self._progress = known, read, since, progress
         self._periods = list(zip(known.roster.periods, on_disk, strict=True))
-        self._repositories = {
-            each.matcher.repository.name: each.matcher.repository for each in read
-        }
+        self._matchers = {each.matcher.repository.name: each.matcher for each in read}
         self._new_links = 0
 
     def link(self) -> int:
@@ -70,7 +70,7 @@ class PeriodLinker:
         lessons = [self._place(period, found) for period, found in self._periods]
         habits = {
             name: Habits(filter(None, (each.get(name) for each in lessons)))
-            for name in self._repositories
+            for name in self._matchers
         }
         for (period, _), its_lessons in zip(self._periods, lessons, strict=True):
             self._judge(period, {name: habits[name] for name in its_lessons if name in habits})
@@ -84,7 +84,7 @@ class PeriodLinker:
             for each in self._read
         }
         for name in memos.replace_last_seen(db, "repositories", states).intersection(states):
-            memos.outdate(db, all_topics(db, self._repositories[name]))
+            memos.outdate(db, all_topics(db, self._matchers[name].repository))
         holders = defaultdict(list)
         for each in self._read:
             for branch in each.branches:
@@ -96,7 +96,7 @@ class PeriodLinker:
         return self._known.facts.viewpoint, self._known.roster.first_start, period
 
     def _placer(self, period: Period, found: OnDisk, lookups: Lookups) -> PeriodPlacer:
-        matchers = [each.matcher for each in self._read]
+        matchers = list(self._matchers.values())
         branches = {each.matcher.repository.name: each.branches for each in self._read}
         return PeriodPlacer(period, found, matchers, branches, lookups)
 
@@ -123,13 +123,19 @@ class PeriodLinker:
             self._progress("Judging commits", period.number, len(self._periods))
             judge = PeriodJudge(period, lookups, self._since)
             for repo in habits:
-                judge.judge(self._repositories[repo], habits[repo])
+                judge.judge(self._matchers[repo], habits[repo])
             self._known.index.save()
             self._new_links += judge.new_links
-            return _Judged(names=names, since=self._since)
+            return _Judged(names=names, builders=judge.builders, since=self._since)
 
         def covers_as_much(kept: _Judged) -> bool:
-            return kept["since"] <= self._since and kept["names"].items() >= names.items()
+            has_names = kept["names"].items() >= names.items()
+            has_builders = all(
+                was_builder == (session_id in habits[repo].builders)
+                for repo in habits
+                for session_id, was_builder in kept["builders"].get(repo, {}).items()
+            )
+            return kept["since"] <= self._since and has_names and has_builders
 
         self._known.remembered(
             ("judging", period.number), self._inputs(period), work, covers_as_much

@@ -81,9 +81,7 @@ class PeriodPlacer:
         self._by_sure_evidence()
         placer.by_lines(self._evidence())
         rematched = [
-            _match_without_outsiders(
-                each, self._nearby[each.repository.name], placements, self._lookups
-            )
+            each.match_without_outsiders(self._nearby[each.repository.name], placements)
             for each in self._matchers
         ]
         if any(rematched):
@@ -138,27 +136,3 @@ class PeriodPlacer:
 def _remotes_named(session: SessionDigest) -> set[str | None]:
     named = {session.remote, *(name for name, _ in session.activity.remotes)}
     return named.union(target.repo for _, target in session.activity.mentions)
-
-
-def _match_without_outsiders(
-    matcher: IncrementalMatcher, nearby: Nearby, placements: Placements, lookups: Lookups
-) -> bool:
-    """Match again the commits that were credited to work in another repository.
-
-    Edits are found by the ending of their path. So if two projects get the same change to
-    `ci.yml`, the first match may credit the other project's session. That shows only once the
-    sessions are placed. Returns False if there is no such commit.
-    """
-
-    def is_outside(session_id: str, top: str) -> bool:
-        return placements.is_taken(session_id, matcher.repository.name, top)
-
-    miscredited = [
-        commit.sha
-        for commit, findings in nearby.found()
-        if any(f.weight and is_outside(f.session_id, f.top) for f in findings.sessions)
-    ]
-    if miscredited:
-        matcher.again(miscredited, is_outside)
-        nearby.read_findings(lookups.db)
-    return bool(miscredited)

@@ -150,6 +150,46 @@ def test_a_session_is_placed_by_neighbours_of_a_later_period(shop, sync, hindlog
     assert hindlog.column(placed) == ["neighbour"]
 
 
+def test_an_outsider_gets_its_commit_once_it_proves_to_be_none(shop, sync, hindlog, home):
+    blog = Repository.create(home.parent / "src" / "blog")
+    blog.git("branch", "upgrade-everything")
+    session = shop.session(cwd="/gone/projects/one", branch="upgrade-everything").reply()
+    sync(shop.path, blog.path)
+    session.prompt("Raise it.").edit("cart.py", "rate=5", "rate=50")
+    sha = shop.commit("Raise the rate", {"more.py": code("more")})
+    sync()
+    assert authors(hindlog, sha) == set()
+    clock.wait(DAY)
+    session.prompt("Push it.").shell("git push", "To github.com:acme/shop.git")
+    sync()
+    assert authors(hindlog, sha) == {session.id}
+
+
+def test_lines_that_an_outsider_had_go_to_a_session_of_an_earlier_period(shop, sync, hindlog, home):
+    blog = Repository.create(home.parent / "src" / "blog")
+    writer = shop.session().edit("cart.py", code("cart"), code("lint"))
+    clock.wait(DAY + HOUR)  # so that the first match finds no trace of it
+    blog.session().edit("cart.py", code("cart"), code("lint"))
+    sha = shop.commit("Use the linter")
+    sync()
+    assert authors(hindlog, sha) == {writer.id}
+
+
+def test_a_near_miss_shows_once_a_rival_proves_to_have_built_something_else(shop, sync, hindlog):
+    stock = "    registry = load_registry_of_trees()\n"
+    shop.session().write("fee.py", code("fee")).commit("Charge a fee")  # the user's name is known
+    near = shop.session().edit("README.md", "Title", "Quinces", really=False)
+    rival = shop.session().edit("cart.py", code("cart"), code("cart") + stock)
+    sha = shop.commit("Grow quinces (#14)", {"README.md": code("quince", 50)})
+    sync()
+    assert authors(hindlog, sha) == {rival.id}
+    clock.wait(DAY)
+    rival.prompt("Now the tax.").write("tax.py", code("tax"))
+    shop.commit("Add tax")
+    sync()
+    assert near.id in hindlog.column(f"SELECT session_id FROM near_misses WHERE sha = '{sha}'")
+
+
 def test_a_pull_that_is_opened_after_a_link_reaches_the_planner_and_reviewer(shop, sync, hindlog):
     tree = shop.worktree("discount")
     planner = tree.session("How do the baskets work?", branch="discount").read("cart.py").reply()
