@@ -58,15 +58,17 @@ class PeriodLinker:
     def link(self) -> int:
         """Returns how many links are new."""
         self._outdate_for_repositories()
-        stale = [each for each in self._periods if not self._is_placed(*each)]
+        stale = self._stale()
         # A weak placement lasts like any other, so none is made before all the sure ones are known.
         if len(stale) > 1:
             for period, found in stale:
                 self._progress("Finding sessions' repositories", period.number, len(self._periods))
                 self._placer(period, found, Lookups(self._known)).place_surely()
-        for period, found in self._periods:
-            self._place(period, found)
-        # Memos answer for most. This redoes the periods to which a later one has brought news.
+        # One period may bring news to another. That ends, because what placing learns only adds up.
+        while stale:
+            for period, found in stale:
+                self._place(period, found)
+            stale = self._stale()
         lessons = [self._place(period, found) for period, found in self._periods]
         habits = {
             name: Habits(filter(None, (each.get(name) for each in lessons)))
@@ -99,6 +101,9 @@ class PeriodLinker:
         matchers = list(self._matchers.values())
         branches = {each.matcher.repository.name: each.branches for each in self._read}
         return PeriodPlacer(period, found, matchers, branches, lookups)
+
+    def _stale(self) -> list[tuple[Period, OnDisk]]:
+        return [each for each in self._periods if not self._is_placed(*each)]
 
     def _is_placed(self, period: Period, found: OnDisk) -> bool:
         kept = memos.recall(self._known.db, ("placing", period.number), self._inputs(period))

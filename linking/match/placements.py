@@ -88,7 +88,9 @@ class Placements:
         if placement.strengthen(placed_by, directories) or is_new:
             self._changed.add((session_id, repo))
 
-    def save(self) -> None:
+    def save(self) -> bool:
+        """False if nothing was added since the last time."""
+        has_grown = bool(self._changed)
         for session_id, repo in sorted(self._changed):
             placement, before = (
                 self._known[session_id][repo],
@@ -98,6 +100,7 @@ class Placements:
             self._facts.put_over(before, "place", repo=repo, session_id=session_id, **said)
         self._changed.clear()
         self._lookups.known.index.save()
+        return has_grown
 
     def _read(self, session_ids: Collection[str]) -> None:
         self._known.update((session_id, {}) for session_id in session_ids)

@@ -77,24 +77,30 @@ class PeriodPlacer:
 
     def place(self) -> dict[str, Lessons]:
         """Returns the lessons for each repository that has one of the sessions."""
-        placer, placements = self._placer, self._placements
+        self._by_all_evidence()
+        while self._save():  # each placement is evidence for others
+            self._by_all_evidence()
+        repos = {repo for session_id in self._sessions for repo in self._placements.of(session_id)}
+        return {
+            name: learn(nearby, name, self._sessions, self._placements)
+            for name, nearby in self._nearby.items()
+            if name in repos
+        }
+
+    def _by_all_evidence(self) -> None:
+        placer = self._placer
+        for nearby in self._nearby.values():
+            nearby.rematched = {}  # who is an outsider may have changed
         self._by_sure_evidence()
         placer.by_lines(self._evidence())
         rematched = [
-            each.match_without_outsiders(self._nearby[each.repository.name], placements)
+            each.match_without_outsiders(self._nearby[each.repository.name], self._placements)
             for each in self._matchers
         ]
         if any(rematched):
             placer.by_lines(self._evidence())
         self._by_paths_of_other_machines()
         placer.by_circumstances(self._evidence())
-        self._save()
-        repos = {repo for session_id in self._sessions for repo in placements.of(session_id)}
-        return {
-            name: learn(nearby, name, self._sessions, placements)
-            for name, nearby in self._nearby.items()
-            if name in repos
-        }
 
     def _by_sure_evidence(self) -> None:
         for session_id, repo, tops in filter(self._is_of_this_machine, self._on_disk.visits):
@@ -128,9 +134,11 @@ class PeriodPlacer:
             for name, each in self._repositories.items()
         ]
 
-    def _save(self) -> None:
-        self._placements.save()
+    def _save(self) -> bool:
+        """False if there was no new placement."""
+        has_grown = self._placements.save()
         self._trees.add(self._placer.own_trees())
+        return has_grown
 
 
 def _remotes_named(session: SessionDigest) -> set[str | None]:

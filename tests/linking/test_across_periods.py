@@ -2,10 +2,13 @@
 
 import shutil
 
+import pytest
 from kit.archives import authors
 from kit.clock import DAY, HOUR, clock
 from kit.program import Hindlog
 from kit.repository import REPO, URL, Repository, code
+
+from hindlog.linking.digests import roster
 
 ASK = "Review the changes with care."
 
@@ -148,6 +151,23 @@ def test_a_session_is_placed_by_neighbours_of_a_later_period(shop, sync, hindlog
     sync(shop.path)
     placed = f"SELECT placed_by FROM session_repos WHERE session_id = '{talker.id}'"
     assert hindlog.column(placed) == ["neighbour"]
+
+
+@pytest.mark.parametrize("period_sessions", [1, 300])
+def test_one_run_follows_a_chain_of_neighbours_to_its_end(
+    shop, sync, hindlog, monkeypatch, period_sessions
+):
+    monkeypatch.setattr(roster, "PERIOD_SESSIONS", period_sessions)
+    talker = shop.session("A question.", cwd="/gone/projects/3").reply()
+    for n in (2, 1, 0):  # each wrote a line in the folder of the one before
+        line = code(f"rate{n}", 1)
+        session = shop.session(cwd=f"/gone/projects/{n}")
+        session.write(f"/gone/projects/{n + 1}/rate{n}.py", line, really=False)
+        shop.commit("Add more", {f"rate{n}.py": line, f"more{n}.py": code(f"more{n}")})
+    shop.session(cwd="/gone/projects/0").write("tax.py", code("tax"))
+    shop.commit("Add tax")
+    sync(shop.path)
+    assert repos_of(hindlog, talker) == [REPO]
 
 
 def test_an_outsider_gets_its_commit_once_it_proves_to_be_none(shop, sync, hindlog, home):
