@@ -14,6 +14,7 @@ WHOLE = NEVER
 
 
 def first_changed_turn(old: Activity, new: Activity) -> int:
+    """`WHOLE` if neither the outline, a call nor a mention of an issue has changed."""
     if _outline(old) != _outline(new):
         return OUTLINE
     turns = [call.turn for call in set(old.calls()) ^ set(new.calls())]
@@ -23,5 +24,6 @@ def first_changed_turn(old: Activity, new: Activity) -> int:
 
 
 def _outline(activity: Activity) -> object:
+    """What rules may read of any session without noting a turn."""
     only_branch = activity.branches if len(activity.branches) < 2 else None
-    return only_branch, activity.handed, activity.opening
+    return only_branch, activity.handed, activity.opening, activity.first_commit_at()

@@ -171,6 +171,10 @@ class Activity:
             or (each.target.verb == LINK and each.target.number not in read_or_made)
         ]
 
+    def first_commit_at(self) -> float | None:
+        """When it first made a call that may have made a commit."""
+        return min((each.call.at for each in self.commit_calls), default=None)
+
     def call_times(self) -> list[float]:
         """Of the calls that made a commit, mention a PR or start an agent."""
         return [call.at for call in (*self.calls(), *(each.call for each in self.launches))]

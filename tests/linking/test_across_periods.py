@@ -259,3 +259,20 @@ def test_a_hash_that_its_builder_prints_over_a_week_later_tells_what_was_reviewe
     builder.prompt("Where are we?").shell("git log --oneline -1", f"{lost} Give the discount")
     sync()
     assert pulls_charged(hindlog, reviewer) == [1]
+
+
+def test_a_hash_tells_what_was_reviewed_once_its_witness_proves_to_have_committed(
+    shop, sync, hindlog
+):
+    name, tree, _, _ = build(shop, 1)
+    clock.wait(2 * HOUR)
+    lost = "1a2b3c4d5e6f"  # of a copy that no clone here has
+    witness = tree.session("Polish it.", branch=name).write("fee.py", code("fee"))
+    call = witness.start_call("Bash", command="./ship.sh")
+    witness.shell("git log --oneline -1", f"{lost} Give the discount")
+    reviewer = tree.session(f"Review commit {lost}.", branch=name).shell(f"git show {lost}").reply()
+    sync(shop.path)
+    assert pulls_charged(hindlog, reviewer) == []
+    witness.finish_call(call, f"[{name} 9f8e7d6] Polish it\n 1 file changed")
+    sync()
+    assert pulls_charged(hindlog, reviewer) == [1]

@@ -62,7 +62,7 @@ class WorkFinder:
                 self._hashes[sha[:SHORT_HASH_CHARS]].add((repo.name, sha))
         for session in self.joined.sessions.values():
             # Until a session commits, the tip of its branch is the default branch's.
-            committed_at = min((c.call.at for c in session.activity.commit_calls), default=None)
+            committed_at = session.activity.first_commit_at()
             for each in session.activity.sightings:
                 if each.branch or (committed_at is not None and committed_at <= each.call.at):
                     self._sightings[each.sha[:SHORT_HASH_CHARS]].append((session, each))
