@@ -1,18 +1,18 @@
 """Which issue each PR and each session began as. Only closing references can need a forge."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from hindlog.linking import issues
+from hindlog.linking.digests.timeline import Edit
 from hindlog.linking.facts.log import oldest_first
 from hindlog.linking.git.addresses import pull_url
 from hindlog.linking.issues import BRANCH, CLOSES, PROMPT, IssueRef
 from hindlog.linking.results.joined import AUTHOR, JoinedFacts, Link, RepoFacts
-from hindlog.linking.sessions.activity import Anchor, IssueMention, SessionDigest
+from hindlog.linking.results.work.timelines import Timelines
+from hindlog.linking.sessions.activity import CallSite, IssueMention, SessionDigest
 from hindlog.linking.times import NEVER
-
-TurnOf = Callable[[str, Anchor], int | None]
 
 _METHODS = (CLOSES, BRANCH, PROMPT)
 
@@ -42,11 +42,8 @@ class _Tie(NamedTuple):
     turn: int | None = None
 
 
-def link_issues(joined: JoinedFacts, turn_of: TurnOf) -> list[IssueLink]:
-    """One link for each issue and PR or session, by its surest evidence.
-
-    `turn_of` gives the turn of each call that a session's link rests on.
-    """
+def link_issues(joined: JoinedFacts, timelines: Timelines) -> list[IssueLink]:
+    """One link for each issue and PR or session, by its surest evidence."""
     of_pulls: dict[tuple[str, int], list[_Tie]] = defaultdict(list)
     of_sessions: dict[tuple[str, str], list[_Tie]] = defaultdict(list)
     numbers = {number for repo in joined.repos.values() for number in repo.pulls}
@@ -60,7 +57,7 @@ def link_issues(joined: JoinedFacts, turn_of: TurnOf) -> list[IssueLink]:
             of_pulls[repo.name, pull.number] += _by_branch(pull.head_ref)
         for session_id, built in _built_by_session(repo).items():
             if session := joined.sessions.get(session_id):
-                for number, tie in _through_session(session, built, turn_of):
+                for number, tie in _through_session(session, built, timelines):
                     of_pulls[repo.name, number].append(tie)
     for session_id, repo_name in _only_repos(joined).items():
         of_sessions[repo_name, session_id] += _of_session(joined.sessions[session_id])
@@ -120,26 +117,25 @@ def _of_session(session: SessionDigest) -> Iterator[_Tie]:
 
 
 def _through_session(
-    session: SessionDigest, built: Mapping[int, Link], turn_of: TurnOf
+    session: SessionDigest, built: Mapping[int, Link], timelines: Timelines
 ) -> Iterator[tuple[int, _Tie]]:
     """The issues of the PRs that a session built, from the calls that built them and its prompts."""
     activity = session.activity
-    branches = {call.anchor: call.branch for call in activity.calls()}
     closing = {each.anchor: each for each in activity.issues if each.how == CLOSES}
     only_branch = session.branch if set(activity.branches) <= {session.branch} else None
+    events = defaultdict(list)
     for number, link in built.items():
         for anchor in sorted(link.calls):
-            ties = _by_branch(branches.get(anchor) or only_branch)
+            if event := timelines.event_of(session.session_id, anchor):
+                events[number].append(event)
+            branch = event.branch if isinstance(event, CallSite) else None
+            ties = _by_branch(branch or only_branch)
             if anchor in closing:
                 ties += _by_mention(closing[anchor])
             yield from ((number, tie) for tie in ties)
-    turns = {
-        number: {anchor: turn_of(session.session_id, anchor) for anchor in link.calls}
-        for number, link in built.items()
-    }
     prompts = [each for each in activity.issues if each.how == PROMPT]
     for prompt in prompts:
-        if number_built := _built_for(prompt, prompts, session.session_id, turns):
+        if number_built := _built_for(prompt, prompts, session.session_id, events):
             yield from ((number_built, tie) for tie in _by_mention(prompt))
 
 
@@ -147,7 +143,7 @@ def _built_for(
     prompt: IssueMention,
     prompts: list[IssueMention],
     session_id: str,
-    turns: Mapping[int, Mapping[Anchor, int | None]],
+    events: Mapping[int, list[Edit | CallSite]],
 ) -> int | None:
     """The PR that a prompt led to: the first one worked on before another issue was asked for.
 
@@ -155,12 +151,12 @@ def _built_for(
     becomes PR 21. Only PR 20 is for issue 11. If one turn asks for five issues and opens five PRs,
     this prompt cannot tell which is which, though each subagent's own prompt can.
 
-    `turns` are those of the calls that built each PR.
+    `events` are the calls that built each PR.
     """
     later = [p.turn for p in prompts if p.caller == prompt.caller and p.turn > prompt.turn]
     first_turns = {}
-    for number, calls in turns.items():
-        own = (turn for (caller, _), turn in calls.items() if prompt.caller in (session_id, caller))
+    for number, calls in events.items():
+        own = (call.turn for call in calls if prompt.caller in (session_id, call.caller))
         in_reach = [
             turn for turn in own if turn and prompt.turn <= turn < min(later, default=NEVER)
         ]

@@ -58,7 +58,7 @@ class PeriodRows:
         link_reviewers(finder, launched)
         pin_support(finder, launched)
         allocate_changed(lookups.db, finder, session_ids)
-        issue_links = link_issues(joined, timelines.turn_of)
+        issue_links = link_issues(joined, timelines)
         self._issue_links = [link for link in issue_links if link.session_id in self._own]
         self._near_misses = oldest_first(lookups.facts("near_miss", "session_id", session_ids))
         self._repos = [joined.repos[name] for name in sorted(joined.repos)]

@@ -50,7 +50,7 @@ class PullRows:
         link_authors(joined)
         for name, number in told.pulls:
             joined.repo(name).pull(number)
-        issue_links = link_issues(joined, Timelines(lookups, joined).turn_of)
+        issue_links = link_issues(joined, Timelines(lookups, joined))
         self._issue_links = [link for link in issue_links if link.number in numbers]
         self._pulls = [
             (repo, repo.pulls[number])
