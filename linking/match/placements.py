@@ -115,9 +115,12 @@ class Placements:
                 placement = own.setdefault(record["repo"], Placement(placed_by))
                 placement.strengthen(placed_by, record["directories"])
 
-    def holds(self, session_id: str, repo: str, top: str) -> bool:
+    def holds(
+        self, session_id: str, repo: str, top: str, strengths: Collection[str] = STRENGTH
+    ) -> bool:
         """Whether this is a working tree of the repository. An empty `top` stands for any."""
-        if not (placement := self.of(session_id).get(repo)):
+        placement = self.of(session_id).get(repo)
+        if not placement or placement.placed_by not in strengths:
             return False
         return not top or paths.fold(top) in map(paths.fold, placement.directories)
 

@@ -40,6 +40,8 @@ from hindlog.linking.times import (
     DAY_SECONDS,
 )
 
+_FIRM = (*CERTAIN, LINES)
+"""The kinds of evidence that are more than circumstances."""
 _PLAIN_WEIGHT = 5
 """Five full lines are not the same in two projects by chance."""
 _TELLING_BRANCH_CHARS = 12
@@ -142,11 +144,14 @@ class Placer:
 
         Several repositories may have got the same change. If `shop` has 30 of a session's lines and
         `blog` 10, the tree is shop's. With 30 and 20 it is in doubt, and goes where other sessions
-        in that directory were placed. If there are none, it goes to both.
+        in that directory were placed. If there are none, it goes to both. A doubt that was settled
+        stays so, whatever others find there later.
         """
         doubtful = self.by_plain_lines(repositories)
-        trees = self._trees((*CERTAIN, LINES))
+        trees = self._trees(_FIRM)
         for session_id, top, best, most in doubtful:
+            if any(self._placements.holds(session_id, repo, top, _FIRM) for repo in best):
+                continue
             usual = trees((self._sessions[session_id].host, top)) or best
             chosen = best & usual
             if not chosen and most >= _PLAIN_WEIGHT:
@@ -190,7 +195,7 @@ class Placer:
 
     def by_circumstances(self, repositories: Sequence[RepoEvidence]) -> None:
         """By branches, and by where directories lay. This never overrules other evidence."""
-        placements, trees = self._placements, self._trees((*CERTAIN, LINES))
+        placements, trees = self._placements, self._trees(_FIRM)
         for evidence in repositories:
             for finding in (each for _, findings in evidence.found for each in findings.sessions):
                 session, top = self._sessions.get(finding.session_id), finding.top

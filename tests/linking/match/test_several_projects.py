@@ -53,6 +53,19 @@ def test_the_same_change_in_two_projects_goes_to_the_session_of_each(
     assert [repos(hindlog, session) for session in sessions] == [{REPO}, {BLOG}]
 
 
+def test_a_stray_session_does_not_draw_its_settled_neighbours_along(shop, blog, sync, hindlog):
+    shop.session(cwd="/gone/a").write("tax.py", code("tax"))
+    shop.commit("Add tax")
+    in_doubt = shop.session(cwd="/gone/a").write("ci.py", code("ci"))
+    for tree in (shop, blog):
+        tree.commit("Add CI", {"ci.py": code("ci")})
+    sync(shop.path, blog.path)
+    stray = blog.session(cwd="/gone/a").write("post.py", code("post"))
+    blog.commit("Add posts")
+    sync()
+    assert [repos(hindlog, each) for each in (in_doubt, stray)] == [{REPO}, {BLOG}]
+
+
 def test_a_branch_name_places_only_a_session_that_nothing_else_does(shop, blog, sync, hindlog):
     branch = "owner/upgrade-everything"
     for tree in (shop, blog):
