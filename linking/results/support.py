@@ -32,6 +32,7 @@ def pin_support(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> None:
     for session in sessions:
         _pin_tending(finder, session)
         _pin_plans(finder, session, handed_to, first_built)
+    # A launcher comes before those it started, so a charge goes up one launch and no further.
     for session_id, launcher in launchers.items():
         _pin_launch(finder, finder.joined.sessions[session_id], launcher)
     for session in sessions:

@@ -87,6 +87,35 @@ def test_a_launch_is_not_charged_to_the_reviewer_that_another_session_started(sh
     assert (pulls_charged(hindlog, chief), pulls_charged(hindlog, bystander)) == ([1], [])
 
 
+@pytest.mark.parametrize("period_sessions", [1, 300])
+@pytest.mark.parametrize("names", [("one", "two"), ("two", "one")])
+@pytest.mark.parametrize("has_rival", [False, True])
+def test_a_charge_goes_up_one_launch_whatever_the_ids(
+    shop, sync, hindlog, monkeypatch, period_sessions, names, has_rival
+):
+    monkeypatch.setattr(roster, "PERIOD_SESSIONS", period_sessions)
+    name, tree, _, _ = build(shop, 1)
+    chief, rival = shop.session("Run it all.", name=names[0]), shop.session("Something else.")
+    clock.wait(3 * HOUR)
+    chief.shell('claude -p "Look after the queue." &', "started")
+    deputy = shop.session("Look after the queue.", name=names[1])
+    clock.wait(5 * HOUR)
+
+    def review():
+        diff = shop.git("diff", f"main...{name}")
+        reviewer = tree.session(ASK, branch=name).shell("git diff main...HEAD", diff)
+        return f"session id: {reviewer.id}"
+
+    call = deputy.start_call("Bash", command=f'codex exec "{ASK}"')
+    if has_rival:
+        rival.shell(f'codex exec "{ASK}"', review)
+    deputy.finish_call(call, "" if has_rival else review())
+    shop.squash(name, "Give a discount (#1)")
+    sync(shop.path)
+    charged = [each for each in (chief, deputy, rival) if pulls_charged(hindlog, each)]
+    assert charged == [rival if has_rival else deputy]
+
+
 def test_a_builder_that_began_long_ago_is_found_by_its_reviewer(shop, sync, hindlog):
     builder = shop.session("A question.").reply()
     clock.wait(61 * DAY)
