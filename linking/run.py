@@ -37,6 +37,10 @@ from hindlog.store.raw.catalog import Catalog
 _PARTS_PER_PROCESS = 5
 _NO_SESSION_YET = 1 << 40
 """A start that is later than every commit."""
+_PARTLY_LINKED = (
+    "Earlier commits are left for a run without --since. Until they are read, a session may lack "
+    "its repository, or count as a reviewer of what it built."
+)
 
 
 class _Found(NamedTuple):
@@ -133,6 +137,8 @@ class _Run:
     def run(self, given: Sequence[str], since: datetime | None) -> LinkState:
         facts, state = self._facts, self._state
         state.since = since.timestamp() if since else 0
+        if since:
+            state.notes.append(_PARTLY_LINKED)
         self._report.failures += facts.damage
         finder = CloneFinder(ExcludedProjects().folders)
         recorded = sorted({record["path"] for record in facts.own("clone")})

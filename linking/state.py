@@ -19,7 +19,7 @@ from hindlog.store.archive import Archive
 from hindlog.store.checksums import dump_checked, load_checked
 from hindlog.store.tables import manifest
 
-MATCHER_VERSION = 11
+MATCHER_VERSION = 12
 """Raise it when the rules change: every commit that can still be read is then matched again."""
 MAKER = "links"
 """The name under which the tables' manifest lists the link tables."""

@@ -29,6 +29,7 @@ class _Placed(TypedDict):
     lessons: dict[str, Lessons]
     """For each repository in which the period has a session."""
     seen_on_disk: list[int]
+    since: int
 
 
 class _Judged(TypedDict):
@@ -100,24 +101,27 @@ class PeriodLinker:
     def _placer(self, period: Period, found: OnDisk, lookups: Lookups) -> PeriodPlacer:
         matchers = list(self._matchers.values())
         branches = {each.matcher.repository.name: each.branches for each in self._read}
-        return PeriodPlacer(period, found, matchers, branches, lookups)
+        return PeriodPlacer(period, found, matchers, branches, lookups, self._since)
 
     def _stale(self) -> list[tuple[Period, OnDisk]]:
         return [each for each in self._periods if not self._is_placed(*each)]
 
     def _is_placed(self, period: Period, found: OnDisk) -> bool:
         kept = memos.recall(self._known.db, ("placing", period.number), self._inputs(period))
-        return kept is not None and _has_seen(found, kept)
+        return kept is not None and self._covers(found, kept)
+
+    def _covers(self, found: OnDisk, kept: _Placed) -> bool:
+        """A folder that has gone since takes no placement back."""
+        return kept["since"] <= self._since and found.marks().issubset(kept["seen_on_disk"])
 
     def _place(self, period: Period, found: OnDisk) -> dict[str, Lessons]:
         def work(lookups: Lookups) -> _Placed:
             self._progress("Placing sessions", period.number, len(self._periods))
             lessons = self._placer(period, found, lookups).place()
-            return _Placed(
-                lessons=lessons, seen_on_disk=sorted(found.marks(with_parents_to_be=True))
-            )
+            seen = sorted(found.marks(with_parents_to_be=True))
+            return _Placed(lessons=lessons, seen_on_disk=seen, since=self._since)
 
-        name, is_usable = ("placing", period.number), partial(_has_seen, found)
+        name, is_usable = ("placing", period.number), partial(self._covers, found)
         placed: _Placed = self._known.remembered(name, self._inputs(period), work, is_usable)
         return placed["lessons"]
 
@@ -145,8 +149,3 @@ class PeriodLinker:
         self._known.remembered(
             ("judging", period.number), self._inputs(period), work, covers_as_much
         )
-
-
-def _has_seen(found: OnDisk, kept: _Placed) -> bool:
-    """A folder that has gone since takes no placement back."""
-    return found.marks().issubset(kept["seen_on_disk"])

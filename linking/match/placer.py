@@ -76,14 +76,22 @@ class RepoEvidence(NamedTuple):
 
 
 class Placer:
-    """Adds to `placements` what each kind of evidence shows of one period's `sessions`."""
+    """Adds to `placements` what each kind of evidence shows of one period's `sessions`.
+
+    Commits before `since` may not have been read.
+    """
 
     def __init__(
-        self, placements: Placements, sessions: Mapping[str, SessionDigest], trees: KnownTrees
+        self,
+        placements: Placements,
+        sessions: Mapping[str, SessionDigest],
+        trees: KnownTrees,
+        since: int,
     ) -> None:
         self._placements = placements
         self._sessions = sessions
         self._known_trees = trees
+        self._since = since
 
     def own_trees(self) -> Iterator[tuple[Tree, str, str]]:
         """Where the sessions have been placed so far, as `KnownTrees.add` takes it."""
@@ -203,8 +211,8 @@ class Placer:
                     usual = trees((session.host, top))
                     if top and self._is_free(session, evidence, top, usual):
                         self._by_small_finding(session, evidence, finding, usual)
-        for session_id, session in self._sessions.items():
-            if (cwd := session.cwd) and not placements.of(session_id):
+        for session_id, session in self._without_evidence():
+            if cwd := session.cwd:
                 usual = trees((session.host, cwd))
                 free = [each for each in repositories if self._is_free(session, each, cwd, usual)]
                 named = [each for each in free if session.branch in each.branches]
@@ -218,6 +226,12 @@ class Placer:
                 elif around:
                     placements.add(session_id, around[0].repo, PARENT_FOLDER, [cwd])
         self._by_neighbours({evidence.repo: evidence.names for evidence in repositories})
+
+    def _without_evidence(self) -> Iterator[tuple[str, SessionDigest]]:
+        """Those that are not placed. One whose commits may be unread waits, since a guess lasts."""
+        for session_id, session in self._sessions.items():
+            if not self._placements.of(session_id) and (session.started_at or 0) >= self._since:
+                yield session_id, session
 
     def _is_free(
         self, session: SessionDigest, evidence: RepoEvidence, top: str, usual: Set[str]
@@ -274,9 +288,7 @@ class Placer:
     def _by_neighbours(self, names: Mapping[str, Set[str]]) -> None:
         """Place each session that is left where others of its machine and directory were placed."""
         placements, trees = self._placements, self._trees(STRENGTH)
-        for session_id, session in self._sessions.items():
-            if placements.of(session_id):
-                continue
+        for session_id, session in self._without_evidence():
             top = session.cwd or ""
             # Go up to a known working tree. A folder of worktrees may hold several projects.
             while not trees((session.host, top)):

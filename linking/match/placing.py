@@ -43,7 +43,7 @@ class OnDisk(NamedTuple):
 
 
 class PeriodPlacer:
-    """It saves the placements as facts. `branches` are by repository."""
+    """It saves the placements as facts. `branches` are by repository. `since` is as in `Placer`."""
 
     def __init__(
         self,
@@ -52,13 +52,14 @@ class PeriodPlacer:
         matchers: Sequence[IncrementalMatcher],
         branches: Mapping[str, Set[str]],
         lookups: Lookups,
+        since: int,
     ) -> None:
         self._on_disk, self._matchers, self._branches = on_disk, matchers, branches
         self._lookups = lookups
         self._sessions = sessions = lookups.sessions(period.session_ids)
         self._placements = Placements(lookups, sessions)
         self._trees = KnownTrees(lookups)
-        self._placer = Placer(self._placements, sessions, self._trees)
+        self._placer = Placer(self._placements, sessions, self._trees, since)
         self._repositories = {each.repository.name: each.repository for each in matchers}
         for session in sessions.values():
             lookups.note(topics.KNOWN_BRANCH.of_each(branches_of(session)))
