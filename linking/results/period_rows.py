@@ -54,6 +54,7 @@ class PeriodRows:
         self._timelines = timelines = Timelines(lookups, joined)
         link_authors(joined)
         finder = WorkFinder(Works(joined, timelines))
+        finder.learn_named_pulls()
         launched = launchers(finder)
         link_reviewers(finder, launched)
         pin_support(finder, launched)

@@ -32,9 +32,7 @@ def pin_support(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> None:
     for session in sessions:
         _pin_tending(finder, session)
         _pin_plans(finder, session, handed_to, first_built)
-    # A launcher comes before those it started, so a charge goes up one launch and no further.
-    for session_id, launcher in launchers.items():
-        _pin_launch(finder, finder.joined.sessions[session_id], launcher)
+    _pin_launches(finder, launchers)
     for session in sessions:
         if not finder.works.pins.get(session.session_id) and not session.activity.edited:
             _pin_whole(finder, session, _begun_next_here(finder, session))
@@ -143,15 +141,21 @@ def _pin_plans(
         finder.works.pin(session.session_id, call, work, is_goal=True)
 
 
-def _pin_launch(finder: WorkFinder, session: SessionDigest, launcher: Launcher) -> None:
-    if session.activity.edited:
-        return
-    if pins := finder.works.pins.get(session.session_id):
-        work = only(pin.work for pin in pins)
-    else:
-        work = finder.of_launch(*launcher)
-        _pin_whole(finder, session, work)
-    if work:
+def _pin_launches(finder: WorkFinder, launchers: Mapping[str, Launcher]) -> None:
+    """A call serves what the session that it started does itself, not what that one starts."""
+    served = []
+    for session_id, launcher in launchers.items():
+        session = finder.joined.sessions[session_id]
+        if session.activity.edited:
+            continue
+        if pins := finder.works.pins.get(session_id):
+            work = only(pin.work for pin in pins)
+        else:
+            work = finder.of_launch(*launcher)
+            _pin_whole(finder, session, work)
+        if work:
+            served.append((launcher, work))
+    for launcher, work in served:  # only now, or the order of sessions would count
         finder.works.pin(launcher.session.session_id, launcher.launch.call, work)
 
 

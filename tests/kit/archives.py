@@ -15,6 +15,11 @@ from kit.files import files_under, put
 LASTING = ("format.json", "objects/", "journal/", "facts/")
 
 
+def repos_of(hindlog, session):
+    ask = f"SELECT repo FROM session_repos WHERE session_id = '{session.id}' ORDER BY 1"
+    return hindlog.column(ask)
+
+
 def authors(hindlog, sha):
     """The ids of the sessions that wrote a commit."""
     query = f"SELECT session_id FROM commit_links WHERE sha = '{sha}' AND role = 'author'"

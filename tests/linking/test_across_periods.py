@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from kit.archives import authors
+from kit.archives import authors, repos_of
 from kit.clock import DAY, HOUR, clock
 from kit.program import Hindlog
 from kit.repository import REPO, URL, Repository, code
@@ -11,12 +11,6 @@ from kit.repository import REPO, URL, Repository, code
 from hindlog.linking.digests import roster
 
 ASK = "Review the changes with care."
-
-
-def repos_of(hindlog, session):
-    return hindlog.column(
-        f"SELECT repo FROM session_repos WHERE session_id = '{session.id}' ORDER BY 1"
-    )
 
 
 def pulls_charged(hindlog, session):
@@ -114,6 +108,18 @@ def test_a_charge_goes_up_one_launch_whatever_the_ids(
     sync(shop.path)
     charged = [each for each in (chief, deputy, rival) if pulls_charged(hindlog, each)]
     assert charged == [rival if has_rival else deputy]
+
+
+@pytest.mark.parametrize("names", [("one", "two"), ("two", "one")])
+def test_a_pull_that_one_session_read_is_known_to_its_period_whatever_the_ids(
+    shop, sync, hindlog, monkeypatch, names
+):
+    monkeypatch.setattr(roster, "PERIOD_SESSIONS", 300)
+    reader = shop.session("Review PR #12.", name=names[0]).shell("gh pr diff 12", "+x").reply()
+    clock.wait(HOUR)
+    other = shop.session("Review PR #12.", name=names[1]).reply()
+    sync()
+    assert pulls_charged(hindlog, reader) == pulls_charged(hindlog, other) == [12]
 
 
 def test_a_builder_that_began_long_ago_is_found_by_its_reviewer(shop, sync, hindlog):

@@ -76,6 +76,13 @@ class WorkFinder:
         self._sighted.clear()
         self._ever_at.clear()
 
+    def learn_named_pulls(self) -> None:
+        """A PR that only one session's call shows to exist is then known to all, in any order."""
+        for session in self.joined.in_question:
+            for mention in session.activity.mentions:
+                if mention.target.number:
+                    self.named(session, mention)
+
     def named(self, session: SessionDigest, mention: Mention) -> Work | None:
         """What a mention names by its number, hash or branch."""
         call, target = mention

@@ -17,7 +17,7 @@ class Launcher(NamedTuple):
 
 
 def launchers(finder: WorkFinder) -> dict[str, Launcher]:
-    """By the id of the session that was started, the earliest first.
+    """By the id of the session that was started.
 
     It began during the call, on the same machine. And the call printed its id, or else holds its
     prompt or ran in its working tree. If that is so of several sessions' calls, none is taken.
@@ -43,8 +43,7 @@ def launchers(finder: WorkFinder) -> dict[str, Launcher]:
                     rank = (by_id, by_prompt, by_tree)
                     fits[other.session_id].append((rank, Launcher(session, launch)))
     found = {}
-    for session_id in (each.session_id for each in by_start if each.session_id in fits):
-        candidates = fits[session_id]
+    for session_id, candidates in fits.items():
         best = max(rank for rank, _ in candidates)
         surest = [launcher for rank, launcher in candidates if rank == best]
         if len({launcher.session.session_id for launcher in surest}) == 1:
