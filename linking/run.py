@@ -137,8 +137,6 @@ class _Run:
     def run(self, given: Sequence[str], since: datetime | None) -> LinkState:
         facts, state = self._facts, self._state
         state.since = since.timestamp() if since else 0
-        if since:
-            state.notes.append(_PARTLY_LINKED)
         self._report.failures += facts.damage
         finder = CloneFinder(ExcludedProjects().folders)
         recorded = sorted({record["path"] for record in facts.own("clone")})
@@ -162,6 +160,8 @@ class _Run:
         on_disk = list(map(self._with_names, found))
         linker = PeriodLinker(known, self._read(known), on_disk, int(state.since), self._progress)
         self._report.new_links += linker.link()
+        if linker.has_unread:
+            state.notes.append(_PARTLY_LINKED)
         tables = self._write_tables(known)
         state.watched = sorted(f for f in finder.watched if not os.path.exists(f"{f}/.git"))
         self._note_remotes(tables)

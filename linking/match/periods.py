@@ -29,7 +29,8 @@ class _Placed(TypedDict):
     lessons: dict[str, Lessons]
     """For each repository in which the period has a session."""
     seen_on_disk: list[int]
-    since: int
+    unread_until: int
+    """As in `PeriodPlacer`."""
 
 
 class _Judged(TypedDict):
@@ -55,6 +56,9 @@ class PeriodLinker:
         self._periods = list(zip(known.roster.periods, on_disk, strict=True))
         self._matchers = {each.matcher.repository.name: each.matcher for each in read}
         self._new_links = 0
+        self.has_unread = any(each.matcher.has_left_any() for each in read)
+        """Whether `since` has left commits that no run has read."""
+        self._unread_until = since if self.has_unread else 0
 
     def link(self) -> int:
         """Returns how many links are new."""
@@ -101,7 +105,7 @@ class PeriodLinker:
     def _placer(self, period: Period, found: OnDisk, lookups: Lookups) -> PeriodPlacer:
         matchers = list(self._matchers.values())
         branches = {each.matcher.repository.name: each.branches for each in self._read}
-        return PeriodPlacer(period, found, matchers, branches, lookups, self._since)
+        return PeriodPlacer(period, found, matchers, branches, lookups, self._unread_until)
 
     def _stale(self) -> list[tuple[Period, OnDisk]]:
         return [each for each in self._periods if not self._is_placed(*each)]
@@ -111,15 +115,16 @@ class PeriodLinker:
         return kept is not None and self._covers(found, kept)
 
     def _covers(self, found: OnDisk, kept: _Placed) -> bool:
-        """A folder that has gone since takes no placement back."""
-        return kept["since"] <= self._since and found.marks().issubset(kept["seen_on_disk"])
+        """Whether it had all of today's evidence. A folder that is gone takes no placement back."""
+        has_read_as_much = kept["unread_until"] <= self._unread_until
+        return has_read_as_much and found.marks().issubset(kept["seen_on_disk"])
 
     def _place(self, period: Period, found: OnDisk) -> dict[str, Lessons]:
         def work(lookups: Lookups) -> _Placed:
             self._progress("Placing sessions", period.number, len(self._periods))
             lessons = self._placer(period, found, lookups).place()
             seen = sorted(found.marks(with_parents_to_be=True))
-            return _Placed(lessons=lessons, seen_on_disk=seen, since=self._since)
+            return _Placed(lessons=lessons, seen_on_disk=seen, unread_until=self._unread_until)
 
         name, is_usable = ("placing", period.number), partial(self._covers, found)
         placed: _Placed = self._known.remembered(name, self._inputs(period), work, is_usable)

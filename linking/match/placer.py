@@ -78,7 +78,7 @@ class RepoEvidence(NamedTuple):
 class Placer:
     """Adds to `placements` what each kind of evidence shows of one period's `sessions`.
 
-    Commits before `since` may not have been read.
+    Those that are `waiting` are placed only `by_what_was_seen`.
     """
 
     def __init__(
@@ -86,12 +86,12 @@ class Placer:
         placements: Placements,
         sessions: Mapping[str, SessionDigest],
         trees: KnownTrees,
-        since: int,
+        waiting: Set[str],
     ) -> None:
         self._placements = placements
         self._sessions = sessions
+        self._ready = {each: sessions[each] for each in sessions if each not in waiting}
         self._known_trees = trees
-        self._since = since
 
     def own_trees(self) -> Iterator[tuple[Tree, str, str]]:
         """Where the sessions have been placed so far, as `KnownTrees.add` takes it."""
@@ -191,7 +191,7 @@ class Placer:
         for commit, findings in evidence.found:
             for finding in findings.sessions:
                 session_id, top = finding.session_id, finding.top
-                session = self._sessions.get(session_id)
+                session = self._ready.get(session_id)
                 if not (session and top and _speaks_for_itself(finding, findings, commit)):
                     continue
                 # If this much is the same, a remote of another name may be a former one or a mirror.
@@ -206,13 +206,13 @@ class Placer:
         placements, trees = self._placements, self._trees(_FIRM)
         for evidence in repositories:
             for finding in (each for _, findings in evidence.found for each in findings.sessions):
-                session, top = self._sessions.get(finding.session_id), finding.top
+                session, top = self._ready.get(finding.session_id), finding.top
                 if session and not placements.holds(session.session_id, evidence.repo, top):
                     usual = trees((session.host, top))
                     if top and self._is_free(session, evidence, top, usual):
                         self._by_small_finding(session, evidence, finding, usual)
-        for session_id, session in self._without_evidence():
-            if cwd := session.cwd:
+        for session_id, session in self._ready.items():
+            if (cwd := session.cwd) and not placements.of(session_id):
                 usual = trees((session.host, cwd))
                 free = [each for each in repositories if self._is_free(session, each, cwd, usual)]
                 named = [each for each in free if session.branch in each.branches]
@@ -226,12 +226,6 @@ class Placer:
                 elif around:
                     placements.add(session_id, around[0].repo, PARENT_FOLDER, [cwd])
         self._by_neighbours({evidence.repo: evidence.names for evidence in repositories})
-
-    def _without_evidence(self) -> Iterator[tuple[str, SessionDigest]]:
-        """Those that are not placed. One whose commits may be unread waits, since a guess lasts."""
-        for session_id, session in self._sessions.items():
-            if not self._placements.of(session_id) and (session.started_at or 0) >= self._since:
-                yield session_id, session
 
     def _is_free(
         self, session: SessionDigest, evidence: RepoEvidence, top: str, usual: Set[str]
@@ -288,7 +282,9 @@ class Placer:
     def _by_neighbours(self, names: Mapping[str, Set[str]]) -> None:
         """Place each session that is left where others of its machine and directory were placed."""
         placements, trees = self._placements, self._trees(STRENGTH)
-        for session_id, session in self._without_evidence():
+        for session_id, session in self._ready.items():
+            if placements.of(session_id):
+                continue
             top = session.cwd or ""
             # Go up to a known working tree. A folder of worktrees may hold several projects.
             while not trees((session.host, top)):

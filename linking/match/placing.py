@@ -43,7 +43,11 @@ class OnDisk(NamedTuple):
 
 
 class PeriodPlacer:
-    """It saves the placements as facts. `branches` are by repository. `since` is as in `Placer`."""
+    """It saves the placements as facts. `branches` are by repository.
+
+    Some commits before `unread_until` have not been read, unless it is 0. They might overrule a weak
+    placement, and a placement lasts. So a session that began by then gets only sure ones.
+    """
 
     def __init__(
         self,
@@ -52,14 +56,15 @@ class PeriodPlacer:
         matchers: Sequence[IncrementalMatcher],
         branches: Mapping[str, Set[str]],
         lookups: Lookups,
-        since: int,
+        unread_until: int,
     ) -> None:
         self._on_disk, self._matchers, self._branches = on_disk, matchers, branches
         self._lookups = lookups
         self._sessions = sessions = lookups.sessions(period.session_ids)
         self._placements = Placements(lookups, sessions)
         self._trees = KnownTrees(lookups)
-        self._placer = Placer(self._placements, sessions, self._trees, since)
+        self._waiting = {s for s, each in sessions.items() if (each.started_at or 0) < unread_until}
+        self._placer = Placer(self._placements, sessions, self._trees, self._waiting)
         self._repositories = {each.repository.name: each.repository for each in matchers}
         for session in sessions.values():
             lookups.note(topics.KNOWN_BRANCH.of_each(branches_of(session)))
@@ -113,6 +118,8 @@ class PeriodPlacer:
         """On its own machine, the path of a clone here may have held something else."""
         placements = self._placements
         for session_id, repo, tops in filterfalse(self._is_of_this_machine, self._on_disk.visits):
+            if session_id in self._waiting:
+                continue
             names = self._repositories[repo].names if repo in self._repositories else {repo}
             for top in tops:
                 is_taken = placements.is_taken(session_id, repo, top)

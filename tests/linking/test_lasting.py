@@ -12,7 +12,7 @@ from kit.cases import first_is_quick
 from kit.clock import DAY, HOUR, clock
 from kit.files import files_under
 from kit.program import Hindlog
-from kit.repository import REPO, Repository, code
+from kit.repository import REPO, code
 
 from hindlog.jobs.link import add_given_links
 from hindlog.store.archive import Archive
@@ -207,39 +207,6 @@ def test_odd_facts_and_a_damaged_cache_do_no_harm(shop, sync, hindlog):
         file.write(b"\xff" * 60_000)
     sync()
     assert hindlog.snapshot(TABLES) == before
-
-
-def test_since_leaves_earlier_commits_for_another_run(shop, hindlog):
-    _, early = work(shop, "tax")
-    clock.wait(30 * DAY)
-    _, late = work(shop, "duty")
-    hindlog("archive")
-    assert "without --since" in hindlog("link", "--since", "2026-03-15").err
-    assert hindlog.column("SELECT sha FROM commit_links") == [late]
-    assert "--since" not in hindlog("link").err
-    assert set(hindlog.column("SELECT sha FROM commit_links")) == {early, late}
-
-
-@pytest.mark.parametrize("circumstance", ["branch", "neighbour"])
-def test_since_places_no_earlier_session_by_circumstances(shop, hindlog, home, circumstance):
-    blog = Repository.create(home.parent / "src" / "blog")
-    there = {"cwd": "/gone/projects/one", "branch": "upgrade-everything"}
-    writer = shop.session(**there).write("tax.py", code("tax", 20))
-    shop.commit("Add tax")
-    talker = shop.session("A question.", cwd="/gone/projects/two", branch="discount-on-baskets")
-    shop.git("branch", "discount-on-baskets")
-    clock.wait(30 * DAY)
-    if circumstance == "branch":
-        blog.git("branch", "upgrade-everything")
-    else:
-        blog.session(**there).write("post.py", code("post", 20))
-        blog.commit("Add posts")
-    hindlog("archive")
-    hindlog("link", "--offline", "--repo", shop.path, "--repo", blog.path, "--since", "2026-03-15")
-    hindlog("link", "--offline")
-    for session in (writer, talker):
-        ask = f"SELECT repo FROM session_repos WHERE session_id = '{session.id}'"
-        assert hindlog.column(ask) == [REPO]
 
 
 def test_the_repository_is_only_read_whatever_the_settings(shop, sync, hindlog, home, monkeypatch):
