@@ -70,13 +70,17 @@ class Team:
         if processes < 2:
             return []
         count = min(processes - 1, _workers_that_fit())
-        while len(self.workers) > count:
-            self.workers.pop().communicate()
+        self.keep(count)
         command = [sys.executable, "-P", "-m", __name__, *modules]
         while len(self.workers) < count:
             worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             self.workers.append(worker)
         return list(self.workers)
+
+    def keep(self, count: int) -> None:
+        """End the workers beyond so many. They must be idle."""
+        while len(self.workers) > count:
+            self.workers.pop().communicate()
 
     def end(self, feeders: Sequence[threading.Thread] = ()) -> None:
         """Kill the workers. Their pipes are closed once the threads that feed them have noticed."""
@@ -87,6 +91,12 @@ class Team:
         while self.workers:
             with suppress(OSError):
                 self.workers.pop().communicate()
+
+
+def make_room() -> None:
+    """End the open team's workers that no longer fit, before this process grows by work of its own."""
+    if (team := _open_team.get()) and team.workers:
+        team.keep(_workers_that_fit())
 
 
 def run_all(

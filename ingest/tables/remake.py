@@ -85,6 +85,7 @@ class _EventTables:
         stale = self._stale_families()
         while stale:
             self._redo(stale)
+            workers.make_room()  # to compare all the new keys
             disturbed = self._ledger.take_disturbed()
             owned_elsewhere = self._ledger.keys_owned_elsewhere(disturbed)
             stale = {

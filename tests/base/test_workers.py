@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from hindlog.base.errors import HindlogError
-from hindlog.base.workers import Team, meanwhile, run_all
+from hindlog.base.workers import Team, make_room, meanwhile, run_all
 
 PAUSE = partial(time.sleep, 0.02)
 
@@ -68,6 +68,17 @@ def test_a_worker_is_ended_once_this_process_needs_its_room(monkeypatch):
         hold(monkeypatch, 200)
         assert dict(run_all(abs, [-1, -2, -3], 3)) == {-1: 1, -2: 2, -3: 3}
         assert children() - before == {first.pid}
+
+
+@pytest.mark.parametrize(("megabytes", "workers"), [(120, 2), (200, 1)])
+def test_idle_workers_make_room_for_work_of_this_process(monkeypatch, megabytes, workers):
+    before = children()
+    with Team() as team:
+        hold(monkeypatch, 120)
+        team.start(3)
+        hold(monkeypatch, megabytes)
+        make_room()
+        assert len(children() - before) == workers
 
 
 def test_a_call_is_made_meanwhile_by_a_worker_if_there_is_one():
