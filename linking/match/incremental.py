@@ -67,11 +67,12 @@ class IncrementalMatcher:
 
     def has_left_any(self) -> bool:
         """Whether a commit that is too early for this run still has to be matched."""
+        if self._floor <= self.repository.floor:
+            return False
         ask = f"""SELECT 1 FROM commits WHERE repo = ? AND {_UNMATCHED}
             AND max(authored_at, committed_at) BETWEEN ? AND ?"""
         values = (self.repository.name, self.repository.floor, self._floor - 1)
-        is_partial = self.repository.floor < self._floor
-        return is_partial and bool(self._db.execute(ask, values).fetchone())
+        return bool(self._db.execute(ask, values).fetchone())
 
     def match_without_outsiders(self, nearby: Nearby, placements: Placements) -> bool:
         """Match again the commits that were credited to work in another repository. False if none.
