@@ -1,15 +1,16 @@
-"""Who wrote a commit's lines.
+"""Which edits could have written a commit's lines.
 
 An edit goes into the next commit that holds its lines, and is then spent. Of the edits that could
-have written a line, one wins. What is found for a commit depends only on the edits and commits
-before it, so a run need match only what is new. Whether a finding makes a link is for `verdicts`.
+have written a line, `awarding` picks one. What is found for a commit depends only on the edits and
+commits before it, so a run need match only what is new. Whether a finding makes a link is for
+`verdicts`.
 
 A commit on another branch does not spend an edit for a squash, or for a commit that is mostly the
 same work again. A line weighs its length, up to 40 characters. A file that was written whole counts
 for the lines that the commit changes, unless a smaller edit wrote them.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -25,11 +26,12 @@ from hindlog.linking.lines import (
     only_removed,
     total_weight,
 )
-from hindlog.linking.match.findings import CommitFindings, SessionFinding
+from hindlog.linking.match.awarding import Awarder, Claim
+from hindlog.linking.match.findings import CommitFindings
 from hindlog.linking.match.partial import PendingEdit, partial_matches, replaced_lines
 from hindlog.linking.match.timelines import MAX_COMMITS, FileCommit, Patch, TimelineEdit, Timelines
 from hindlog.linking.sessions import unnamed
-from hindlog.linking.sessions.activity import ADD, FILE, REPORT, SCRIPT
+from hindlog.linking.sessions.activity import ADD, REPORT
 from hindlog.linking.times import DAY_SECONDS, REACH_SECONDS, SLACK_SECONDS, WEEK_SECONDS
 
 HALF_A_LINE = 0.5
@@ -38,26 +40,6 @@ _FITTING_SHARE = 0.5
 _RENAMED_SHARE, _RENAMED_WEIGHT = 0.8, 2
 """How alike, and how large, two files of different names must be to count as one."""
 _MAX_PENDING = 60
-_MAX_NAMED_FILES = 5
-
-_Findings = dict[tuple[str, str], SessionFinding]
-"""By session and working tree."""
-
-
-class _Claim(NamedTuple):
-    """An edit's bid for some lines of a file. Several edits may claim the same line."""
-
-    edit: TimelineEdit
-    top: str
-    file: str
-    lines: Lines
-    fits: bool
-    is_pending: bool
-    """No other commit changed the file between the edit and this commit."""
-    copied: Lines = frozenset()
-    """Those of its lines that a commit on another branch had before."""
-    is_rewrite: bool = False
-    """It fits only as a file that was written whole, which may just have kept the lines."""
 
 
 class _EarlierCommit(NamedTuple):
@@ -83,7 +65,7 @@ class _Passed:
 
 
 class Matcher:
-    """For one commit: collects the claims of edits, then awards each line to one of them.
+    """For one commit: collects the claims of edits, for an `Awarder` to settle.
 
     `originals` has each commit's earliest copy. `committers` are the sessions known to have run
     this commit's `git commit`.
@@ -103,7 +85,7 @@ class Matcher:
         self._committers = committers
         self._ancestry = ancestry
         self._made_at = commit.authored_at + SLACK_SECONDS
-        self._claims: list[_Claim] = []
+        self._claims: list[Claim] = []
         self._pending: dict[str, list[PendingEdit]] = defaultdict(list)
 
     def find(self, changes: Sequence[FileChange]) -> CommitFindings:
@@ -116,17 +98,8 @@ class Matcher:
             if change.is_new and len(self._claims) == first_claim:
                 self._claim_renamed(change.path, patch)
         self._claim_by_commands(patches)
-        found: _Findings = {}
-        awarded = self._award(found)
-        self._note_touched_files(found, patches, awarded)
-        removed = sum(count_removed(patch.lines) for patch in patches.values())
-        return CommitFindings(
-            weight=sum(total_weight(patch.lines) for patch in patches.values()),
-            added=sum(len(patch.lines) for patch in patches.values()) - removed,
-            removed=removed,
-            files=len(changes),
-            sessions=[found[key] for key in sorted(found)],
-        )
+        awarder = Awarder(self._claims, self._pending, self._committers, self._made_at)
+        return awarder.findings(patches)
 
     def _sweep(self, file: str, name: str, patch: Patch) -> None:
         """Go back in time through a file's edits, and let each claim the lines that are still open.
@@ -138,7 +111,7 @@ class Matcher:
             11:00  an ancestor adds B      B closes: older edits of B went into that commit.
             10:30  another branch adds C   C stays open, but whoever claims it has it as copied.
             10:00  edit 2 writes B and C   It claims C alone.
-            09:00  edit 1 writes A         It claims A too. `_award` will prefer edit 3.
+            09:00  edit 1 writes A         It claims A too. `Awarder` will prefer edit 3.
 
         Every line has a claim after edit 2. Only another attempt of the same day could be a better
         one, so the sweep ends a day before that edit.
@@ -171,7 +144,7 @@ class Matcher:
             fits = _fits(edit, total_weight(patch.lines & edit.lines))
             fits = fits or (passed.is_pending and _replaced_unsaved(edit, patch))
             is_rewrite = not fits and passed.is_pending and self._is_rewrite(edit, patch)
-            claim = _Claim(
+            claim = Claim(
                 edit,
                 paths.top_of(edit.path, name),
                 file,
@@ -254,7 +227,7 @@ class Matcher:
         least = max(_FITTING_SHARE * total_weight(added), HALF_A_LINE)
         return total_weight(edit.lines.intersection(added)) >= least
 
-    def _claim_amended(self, name: str, claim: _Claim) -> None:
+    def _claim_amended(self, name: str, claim: Claim) -> None:
         """For an edit made after the commit was authored, but before it was amended or rebased.
 
         It cannot have written the lines that a copy of the commit had before the edit.
@@ -272,7 +245,7 @@ class Matcher:
                 claim._replace(lines=lines, copied=copied & lines, is_pending=False)
             )
 
-    def _claim_rewrapped(self, file: str, patch: Patch, claims: list[_Claim]) -> None:
+    def _claim_rewrapped(self, file: str, patch: Patch, claims: list[Claim]) -> None:
         """Let pending edits claim the lines that are left, if they wrote them in another shape."""
         left = patch.lines.difference(*(claim.lines for claim in claims if claim.fits))
         if not left:
@@ -288,7 +261,7 @@ class Matcher:
                 used_weight = max(used_weight, total_weight(edit.lines))
             if lines:
                 fits = _fits(edit, used_weight + total_weight(patch.lines & edit.lines))
-                self._claims.append(_Claim(edit, top, file, lines, fits=fits, is_pending=True))
+                self._claims.append(Claim(edit, top, file, lines, fits=fits, is_pending=True))
 
     def _claim_renamed(self, file: str, patch: Patch) -> None:
         """A new file may have been given another name between its writing and its first commit."""
@@ -298,7 +271,7 @@ class Matcher:
             if lines := patch.lines & edit.lines:
                 larger = max(weight, total_weight(edit.lines))
                 if total_weight(lines) >= _RENAMED_SHARE * larger:
-                    self._claims.append(_Claim(edit, "", file, lines, fits=True, is_pending=False))
+                    self._claims.append(Claim(edit, "", file, lines, fits=True, is_pending=False))
 
     def _claim_by_commands(self, patches: Mapping[str, Patch]) -> None:
         """Let bulk replaces and package managers claim the lines that no edit accounts for."""
@@ -317,7 +290,7 @@ class Matcher:
                 if not self._has_changed_since(file, command):
                     top = unnamed.top_around(directory, found)
                     self._claims.append(
-                        _Claim(command, top, file, lines, fits=True, is_pending=True)
+                        Claim(command, top, file, lines, fits=True, is_pending=True)
                     )
             if not command.text:  # such as `npm update`, of which only the files are known
                 for file in filter(unnamed.is_package_file, left):
@@ -331,98 +304,10 @@ class Matcher:
         earlier = self._earlier_commits(others, edit.at)
         return any(self._ancestry.holds(self._commit, other.commit) for other in earlier)
 
-    def _home(self) -> str | None:
-        """The working tree that the commit was made from.
-
-        If two agents try one task in two worktrees, both claim many of the lines. The committer's
-        tree wins if it has at least half as much as the best. Otherwise the tree with the most
-        wins, and in a tie the one that was edited last.
-        """
-        in_time = [claim for claim in self._claims if claim.edit.at <= self._made_at]
-        claims = [claim for claim in in_time if claim.fits] or in_time or self._claims
-        trees: dict[str, list[_Claim]] = defaultdict(list)
-        for claim in claims:
-            trees[claim.top].append(claim)
-        if len(trees) < 2:
-            return next(iter(trees), None)
-        weights = {top: _claimed_weight(claims) for top, claims in trees.items()}
-        most = max(weights.values())
-
-        def rank(top: str) -> tuple[object, ...]:
-            edits = [claim.edit for claim in trees[top]]
-            by_committer = [edit for edit in edits if edit.session_id in self._committers]
-            last_at = max(edit.at for edit in by_committer or edits)
-            committer_wins = bool(by_committer) and weights[top] >= most / 2
-            return committer_wins, weights[top], bool(by_committer), last_at, top
-
-        return max(trees, key=rank)
-
-    def _award(self, found: _Findings) -> Counter[str]:
-        """Give each line to its best claim. Returns how many lines of each file were given."""
-        home = self._home()
-        awarded: dict[str, set[bytes]] = defaultdict(set)
-        added_by_call: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
-
-        def rank(claim: _Claim) -> tuple[object, ...]:
-            in_time = claim.edit.at <= self._made_at
-            return in_time, claim.top == home, claim.fits, not claim.is_rewrite, claim.edit.order
-
-        for claim in sorted(self._claims, key=rank, reverse=True):
-            if not (lines := claim.lines - awarded[claim.file]):
-                continue
-            awarded[claim.file] |= lines
-            edit, key = claim.edit, (claim.edit.session_id, claim.top)
-            if key not in found:
-                found[key] = SessionFinding(edit.session_id, claim.top, is_home=claim.top == home)
-            finding, weight, removed = found[key], total_weight(lines), count_removed(lines)
-            finding.weight += weight
-            if claim.fits:
-                finding.fitting += weight
-            if claim.is_pending:
-                finding.pending += weight
-            finding.copied += total_weight(lines & claim.copied)
-            finding.added += len(lines) - removed
-            finding.removed += removed
-            finding.last_at = max(finding.last_at, edit.at)
-            if claim.file not in finding.files and len(finding.files) < _MAX_NAMED_FILES:
-                finding.files.append(claim.file)
-            added_by_call[key][edit.caller, edit.call_id] += len(lines) - removed
-        for key, counts in added_by_call.items():
-            found[key].calls = sorted((*call, count) for call, count in counts.items())
-        return Counter({file: len(lines) for file, lines in awarded.items()})
-
-    def _note_touched_files(
-        self, found: _Findings, patches: Mapping[str, Patch], awarded: Counter[str]
-    ) -> None:
-        """Note who edited each file in the day before the commit, with or without its lines."""
-        for file, pending in self._pending.items():
-            recent = [each for each in pending if each.edit.at >= self._made_at - DAY_SECONDS]
-            recent.sort(key=lambda each: each.edit.order, reverse=True)
-            latest: dict[tuple[str, str], TimelineEdit] = {}
-            for edit, top in recent:
-                latest.setdefault((edit.session_id, top), edit)
-            for key, edit in latest.items():
-                finding = found.setdefault(key, SessionFinding(*key))
-                finding.touched_files += 1
-                finding.touched_at = max(finding.touched_at, edit.at)
-            if recent and awarded[file] <= len(patches[file].lines) / 2:
-                edit, top = recent[0]
-                _note_if_opaque(found[edit.session_id, top], edit, patches[file])
-
 
 def command_reach(commit: Commit) -> int:
     """How many seconds before a commit a command that names no file may have changed it."""
     return WEEK_SECONDS if commit.is_squash else DAY_SECONDS
-
-
-def _note_if_opaque(finding: SessionFinding, edit: TimelineEdit, patch: Patch) -> None:
-    """`edit` is the last one of a file whose lines are mostly unexplained."""
-    nothing_to_compare = not edit.lines and not patch.lines
-    if edit.kind in (FILE, SCRIPT, REPORT, unnamed.PACKAGES) or nothing_to_compare:
-        finding.opaque_files += 1
-        finding.opaque_calls.append((edit.caller, edit.call_id, 0))
-        if edit.kind in (SCRIPT, REPORT, unnamed.PACKAGES):
-            finding.opaque_kind = edit.kind
 
 
 def _fits(edit: TimelineEdit, weight_in_commit: float) -> bool:
@@ -439,14 +324,6 @@ def _replaced_unsaved(edit: TimelineEdit, patch: Patch) -> bool:
     added, _ = added_and_removed(edit.lines)
     kept = total_weight(patch.lines.intersection(added))
     return kept >= _FITTING_SHARE * total_weight(added) > 0
-
-
-def _claimed_weight(claims: list[_Claim]) -> float:
-    """Each line counts once. Rounded, so that the order of adding cannot break a tie."""
-    files: dict[str, set[bytes]] = defaultdict(set)
-    for claim in claims:
-        files[claim.file] |= claim.lines
-    return round(sum(map(total_weight, files.values())), 3)
 
 
 def _is_draft(
