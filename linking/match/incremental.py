@@ -20,11 +20,11 @@ from hindlog.linking.match.candidates import (
     add_involved,
     note_involved,
 )
+from hindlog.linking.match.claims.matcher import Matcher, command_reach
 from hindlog.linking.match.findings import (
     CommitFindings,
     pack_findings,
 )
-from hindlog.linking.match.matcher import Matcher, command_reach
 from hindlog.linking.match.placements import Placements
 from hindlog.linking.match.timelines import IsOutside, Timelines, edit_times
 from hindlog.linking.sessions.activity import ADD

@@ -14,12 +14,12 @@ from typing import NamedTuple
 from hindlog.base import paths
 from hindlog.linking.history.commits import Commit
 from hindlog.linking.match.candidates import Nearby, Repository, hashes_listed
+from hindlog.linking.match.claims.matcher import HALF_A_LINE
 from hindlog.linking.match.commit_calls import HASH, LISTED
 from hindlog.linking.match.findings import (
     CommitFindings,
     SessionFinding,
 )
-from hindlog.linking.match.matcher import HALF_A_LINE
 from hindlog.linking.match.placements import (
     BRANCH,
     CERTAIN,

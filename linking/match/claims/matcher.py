@@ -26,9 +26,9 @@ from hindlog.linking.lines import (
     only_removed,
     total_weight,
 )
-from hindlog.linking.match.awarding import Awarder, Claim
+from hindlog.linking.match.claims.awarding import Awarder, Claim
+from hindlog.linking.match.claims.partial import PendingEdit, partial_matches, replaced_lines
 from hindlog.linking.match.findings import CommitFindings
-from hindlog.linking.match.partial import PendingEdit, partial_matches, replaced_lines
 from hindlog.linking.match.timelines import MAX_COMMITS, FileCommit, Patch, TimelineEdit, Timelines
 from hindlog.linking.sessions import unnamed
 from hindlog.linking.sessions.activity import ADD, REPORT

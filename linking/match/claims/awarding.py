@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from hindlog.linking.lines import Lines, count_removed, total_weight
+from hindlog.linking.match.claims.partial import PendingEdit
 from hindlog.linking.match.findings import CommitFindings, SessionFinding
-from hindlog.linking.match.partial import PendingEdit
 from hindlog.linking.match.timelines import Patch, TimelineEdit
 from hindlog.linking.sessions import unnamed
 from hindlog.linking.sessions.activity import FILE, REPORT, SCRIPT
